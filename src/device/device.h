@@ -57,10 +57,10 @@ typedef struct gbi_speeds {
 
 /* It is told of a loss at once, with the lock held, and again if the cause turns out to be a fault.
  */
-typedef struct gbi_tenant {
+typedef struct gbi_loss_listener {
     gbi_link link;
-    void (*notice_loss)(struct gbi_tenant *tenant);
-} gbi_tenant;
+    void (*notice_loss)(struct gbi_loss_listener *listener);
+} gbi_loss_listener;
 
 /* Which sizes a built-in has on a device: see kernels/tuning.h. */
 typedef struct gbi_tuned {
@@ -96,7 +96,7 @@ struct gb_device {
     uint64_t faults;
     uint64_t streak; /* of faults while it is in good health, or of good launches while failing */
     uint32_t borrowers; /* a lost device is not reset while it has any */
-    gbi_list tenants;
+    gbi_list loss_listeners;
 
     /* Held while any layer opens its part of the device. Taken before the runtime's lock. */
     gbi_mutex open_lock;

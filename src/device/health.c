@@ -60,9 +60,9 @@ static void lose(gb_device *device, gb_status cause)
         if (device->loss == NULL) {
             device->loss = gbi_failure_capture(GB_ERROR_DEVICE_LOST);
         }
-        GBI_LIST_EACH (link, &device->tenants) {
-            gbi_tenant *tenant = GBI_CONTAINER(link, gbi_tenant, link);
-            tenant->notice_loss(tenant);
+        GBI_LIST_EACH (link, &device->loss_listeners) {
+            gbi_loss_listener *listener = GBI_CONTAINER(link, gbi_loss_listener, link);
+            listener->notice_loss(listener);
         }
     }
     const gb_health health = device->has_leftovers ? GB_HEALTH_RETIRED : GB_HEALTH_LOST;

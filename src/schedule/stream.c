@@ -48,9 +48,9 @@ static void fault(gbi_stream *stream, gbi_task *task, gb_status status)
     stream->careful_ticket = stream->last_ticket;
 }
 
-void gbi_stream_notice_loss(gbi_tenant *tenant)
+void gbi_stream_notice_loss(gbi_loss_listener *listener)
 {
-    const gbi_stream *stream = GBI_CONTAINER(tenant, gbi_stream, tenant);
+    const gbi_stream *stream = GBI_CONTAINER(listener, gbi_stream, listener);
     const gbi_failure *loss = stream->device->loss;
     if (!gbi_casts_suspicion(stream->device->loss_cause)) {
         return;

@@ -51,7 +51,7 @@ typedef struct gbi_stream {
     gbi_job tidy_job;
     bool is_tidying;
 
-    gbi_tenant tenant;
+    gbi_loss_listener listener;
     bool is_open; /* changed under both the device's `open_lock` and the runtime's */
     bool is_stopping;
     void *queue;
@@ -88,9 +88,9 @@ void gbi_stream_close(gbi_stream *stream);
 bool gbi_stream_send(gbi_stream *stream);
 bool gbi_stream_wait(gbi_stream *stream);
 
-/* For its `tenant`. Waiting launches leave a lost device at once, before the batches in flight have
+/* For its `listener`. Waiting launches leave a lost device at once, before the batches in flight have
  * failed, so this is when the kernels in those must become suspects. */
-void gbi_stream_notice_loss(gbi_tenant *tenant);
+void gbi_stream_notice_loss(gbi_loss_listener *listener);
 
 /* Wakes the watcher if there is a step that no thread is doing. */
 void gbi_stream_hand_over(gbi_stream *stream);

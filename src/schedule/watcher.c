@@ -19,8 +19,8 @@ gb_status gbi_stream_create(gbi_scheduler *scheduler, gb_device *device)
     gbi_workers_init(&stream->movers, "gb-copy", &scheduler->context->thread_model,
                      gbi_is_cpu(device) ? HOST_MOVERS : DEVICE_MOVERS, 0);
     gbi_condition_init(&stream->wanted);
-    stream->tenant.notice_loss = gbi_stream_notice_loss;
-    gbi_list_append(&device->tenants, &stream->tenant.link);
+    stream->listener.notice_loss = gbi_stream_notice_loss;
+    gbi_list_append(&device->loss_listeners, &stream->listener.link);
     device->stream = stream;
     return GB_OK;
 }
@@ -97,7 +97,7 @@ void gbi_stream_destroy(gbi_stream *stream)
     gbi_workers_finish(&stream->movers);
     gbi_lock(&stream->device->context->lock);
     gbi_stream_close(stream);
-    gbi_list_remove(&stream->device->tenants, &stream->tenant.link);
+    gbi_list_remove(&stream->device->loss_listeners, &stream->listener.link);
     gbi_unlock(&stream->device->context->lock);
     gbi_condition_finish(&stream->wanted);
     free(stream->outbox);

@@ -34,9 +34,9 @@ static void evict(gbi_occupant *occupant)
     }
 }
 
-static void notice_loss(gbi_tenant *tenant)
+static void notice_loss(gbi_loss_listener *listener)
 {
-    gbi_ring_doubt_device(GBI_CONTAINER(tenant, gbi_device_engine, tenant)->ring);
+    gbi_ring_doubt_device(GBI_CONTAINER(listener, gbi_device_engine, listener)->ring);
 }
 
 gb_status gbi_engine_check_device(gbi_device_engine *engine, uint64_t since_ns, bool is_patient)
@@ -265,17 +265,17 @@ static gb_status set_roster(gbi_engine *base, const gbi_roster *roster)
     return resume(engine, gbi_grid_set_roster(engine->grid, roster));
 }
 
-static void set_tenancy(gbi_device_engine *engine, bool is_tenant)
+static void set_listening(gbi_device_engine *engine, bool is_listening)
 {
     gb_device *device = engine->base.device;
     gbi_lock(&device->context->lock);
-    (is_tenant ? gbi_list_append : gbi_list_remove)(&device->tenants, &engine->tenant.link);
+    (is_listening ? gbi_list_append : gbi_list_remove)(&device->loss_listeners, &engine->listener.link);
     gbi_unlock(&device->context->lock);
 }
 
 static void dismantle(gbi_device_engine *engine)
 {
-    set_tenancy(engine, false);
+    set_listening(engine, false);
     if (engine->has_thread) {
         gbi_thread_join(engine->thread);
     }
@@ -314,7 +314,7 @@ static bool abort_kernel(gbi_device_engine *engine)
  */
 static void abandon(gbi_device_engine *engine)
 {
-    set_tenancy(engine, false);
+    set_listening(engine, false);
     gb_fail(GB_ERROR_DEVICE_LOST, "a handler of '%s' never returned", engine->settings->type->id);
     gbi_device_abandon(engine->base.device);
     gbi_vacate(engine->base.device, &engine->occupant);
@@ -388,9 +388,9 @@ gb_status gbi_device_engine_create(gb_ring *ring, const gbi_ring_settings *setti
         .scheduler = settings->scheduler,
         .is_resident = is_resident,
         .occupant = {.evict = is_resident ? evict : NULL, .is_stalled = is_stalled},
-        .tenant.notice_loss = notice_loss,
+        .listener.notice_loss = notice_loss,
         .actors_are_whole = true};
-    set_tenancy(made, true);
+    set_listening(made, true);
     gbi_mutex_init(&made->lock);
     gbi_condition_init(&made->stirred);
     gbi_condition_init(&made->changed);

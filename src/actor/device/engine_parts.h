@@ -54,7 +54,7 @@ typedef struct gbi_device_engine {
     bool has_thread;
     gbi_thread thread;
     gbi_occupant occupant;
-    gbi_tenant tenant;
+    gbi_loss_listener listener;
 
     /* These belong to the thread, and to a hook's caller while the thread rests. */
     gb_buffer *areas[GBI_AREA_COUNT];
