@@ -21,6 +21,7 @@
 #include <gpubridge/sequence.h>
 #include <gpubridge/split.h>
 #include <gpubridge/status.h>
+#include <gpubridge/tenant.h>
 #include <gpubridge/tune.h>
 
 #endif

@@ -3,6 +3,7 @@
 #define GPUBRIDGE_LAUNCH_H
 
 #include <gpubridge/status.h>
+#include <gpubridge/tenant.h>
 
 #ifdef __cplusplus
 #include <initializer_list>
@@ -198,6 +199,9 @@ typedef struct gb_launch_desc {
      * gb_event_cancel, with GB_ERROR_TIMEOUT. 0 or GB_WAIT_FOREVER: no limit. */
     uint64_t timeout_ns;
     const gb_retry_rule *retry; /* NULL: the policy's */
+    /* Unfinished launches that it depends on are raised to this, or it would wait at theirs. */
+    gb_priority priority;
+    const char *tenant; /* NULL: `sharing.tenant` */
 } gb_launch_desc;
 
 /* Submits a launch. It runs after all earlier work that shares bytes with it, where one of the two

@@ -33,7 +33,8 @@ GB_BEGIN_C
     X(GB_ERROR_HANDLER, 22, "the actor's handler refused")                                         \
     X(GB_ERROR_DAMAGED, 23, "the file is damaged, or is of another kind")                          \
     X(GB_ERROR_MISMATCH, 24, "the file was saved for something else")                              \
-    X(GB_ERROR_DEVICE_FAULT, 25, "the device is lost, and a kernel may be the cause")
+    X(GB_ERROR_DEVICE_FAULT, 25, "the device is lost, and a kernel may be the cause")              \
+    X(GB_ERROR_QUOTA, 26, "the tenant's quota or limit is exceeded")
 
 #define GB_STATUS_ENUMERATOR(name, value, text) name = (value),
 typedef enum gb_status {

@@ -44,6 +44,15 @@ static inline void gbi_list_prepend(gbi_list *list, gbi_link *link)
     list->first = link;
 }
 
+/* At the end if `next` is NULL. */
+static inline void gbi_list_insert_before(gbi_list *list, gbi_link *next, gbi_link *link)
+{
+    link->next = next;
+    link->previous = next != NULL ? next->previous : list->last;
+    *(link->previous != NULL ? &link->previous->next : &list->first) = link;
+    *(next != NULL ? &next->previous : &list->last) = link;
+}
+
 static inline void gbi_list_remove(gbi_list *list, gbi_link *link)
 {
     *(link->previous != NULL ? &link->previous->next : &list->first) = link->next;

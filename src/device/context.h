@@ -23,6 +23,7 @@ typedef struct gbi_context {
     gbi_workers cpu_workers;
     gbi_alarms alarms;
     uint64_t cpu_capabilities;
+    struct gbi_sharing *sharing;
 } gbi_context;
 
 /* The first word of each handle. It tells a released handle, or one of another type, from a good

@@ -34,6 +34,7 @@ enum { MAX_ENTRIES = 256, MAX_RULES = 1024 };
 _Static_assert(GBI_COMPONENT_COUNT == 6, "log.components needs a key for each component");
 _Static_assert(sizeof(gbi_vector_limit) == sizeof(unsigned) &&
                    sizeof(gbi_strategy) == sizeof(unsigned) &&
+                   sizeof(gbi_preempt) == sizeof(unsigned) &&
                    sizeof(gb_ring_mode) == sizeof(unsigned),
                "a word is stored as an unsigned");
 
@@ -129,6 +130,11 @@ const gbi_key gbi_root_key = SECTION("",
         KEY("stall_time", TIME, rings.stall_time_ns, .initial = "10s",
             .min = 1000 * MICROSECOND, .max = 3600 * SECOND),
         KEY("spill_limit", SIZE, rings.spill_limit_bytes, .initial = "256MiB", .max = MAX_SIZE)),
+    SECTION("sharing",
+        KEY("preempt", WORD, sharing.preempt, .initial = "auto", WORDS("auto", "always", "never")),
+        KEY("slice", TIME, sharing.slice_ns, .initial = "500us",
+            .min = 10 * MICROSECOND, .max = 10 * SECOND),
+        KEY("least_share", PERCENT, sharing.least_share, .initial = "5%", .max = GBI_WHOLE / 5)),
     SECTION("log",
         KEY("level", LEVEL, log.level, .initial = "warn"),
         SECTION("components",

@@ -22,6 +22,7 @@ typedef enum gbi_key_kind {
     GBI_KEY_COUNT,    /* uint64_t */
     GBI_KEY_SIZE,     /* uint64_t, in bytes */
     GBI_KEY_TIME,     /* uint64_t, in nanoseconds */
+    GBI_KEY_PERCENT,  /* uint64_t, of GBI_WHOLE */
     GBI_KEY_LEVEL,    /* uint64_t: a gb_log_level */
     GBI_KEY_WORD,     /* an enum: the word's place in `words` */
     GBI_KEY_TEXT,     /* an owned string */

@@ -11,6 +11,9 @@
 /* `auto` in a key that takes it. */
 #define GBI_AUTO UINT64_MAX
 
+/* 100% in a key that takes a percentage. */
+#define GBI_WHOLE 10000
+
 #define GBI_MAX_GRID_SIZE 1024
 
 typedef struct gbi_strings {
@@ -41,6 +44,8 @@ typedef enum gbi_vector_limit {
 } gbi_vector_limit;
 
 typedef enum gbi_strategy { GBI_EARLIEST_FINISH, GBI_ROUND_ROBIN, GBI_LEAST_QUEUED } gbi_strategy;
+
+typedef enum gbi_preempt { GBI_PREEMPT_AUTO, GBI_PREEMPT_ALWAYS, GBI_PREEMPT_NEVER } gbi_preempt;
 
 struct gb_policy {
     char *origin; /* the file that it came from, for messages; NULL if none */
@@ -115,6 +120,11 @@ struct gb_policy {
         uint64_t stall_time_ns;
         uint64_t spill_limit_bytes;
     } rings;
+    struct {
+        gbi_preempt preempt;
+        uint64_t slice_ns;
+        uint64_t least_share; /* of GBI_WHOLE */
+    } sharing;
     struct {
         uint64_t level;                           /* gb_log_level */
         uint64_t components[GBI_COMPONENT_COUNT]; /* the same, or GBI_AUTO: `level` */

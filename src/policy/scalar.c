@@ -39,10 +39,17 @@ static const quantity times = {
         {"us", 1000}, {"ns", 1}, {"\xc2\xb5s", 1000}, {"\xce\xbcs", 1000}, {NULL, 0}}};
 /* clang-format on */
 
+/* A bare number is refused, since 0.8 could be 80% or less than one. */
+static const quantity percentages = {"a percentage such as 80% or 2.5%",
+                                     (const unit[]){{"%", GBI_WHOLE / 100}, {NULL, 0}}};
+
 static const quantity *quantity_of(const gbi_key *key)
 {
     if (key->kind == GBI_KEY_SIZE) {
         return &sizes;
+    }
+    if (key->kind == GBI_KEY_PERCENT) {
+        return &percentages;
     }
     return key->kind == GBI_KEY_TIME ? &times : &counts;
 }
@@ -50,6 +57,12 @@ static const quantity *quantity_of(const gbi_key *key)
 static const char *number_text(const gbi_key *key, uint64_t value, char *room, size_t capacity)
 {
     const unit *chosen = quantity_of(key)->units;
+    if (key->kind == GBI_KEY_PERCENT) {
+        const uint64_t part = value % chosen->scale;
+        snprintf(room, capacity, "%" PRIu64 "%s%.*" PRIu64 "%%", value / chosen->scale,
+                 part != 0 ? "." : "", part != 0 ? 2 : 0, part);
+        return room;
+    }
     while (value % chosen->scale != 0) {
         chosen++;
     }

@@ -276,9 +276,24 @@ static gb_status add_group(gb_plan *plan, gb_kernel *kernel)
     return GB_OK;
 }
 
+static gb_status set_owners(gb_runtime *runtime, gbi_list *tasks, const gbi_launch_request *request)
+{
+    gbi_owner owner = {0};
+    GBI_TRY(gbi_owner_find(&runtime->sharing, request->tenant, request->priority, &owner));
+    GBI_LIST_EACH (link, tasks) {
+        gbi_task_of_link(link)->owner = owner;
+        gbi_tenant_retain(owner.tenant);
+    }
+    return GB_OK;
+}
+
 gb_status gbi_conclude_launch(gb_runtime *runtime, gb_status status, gbi_list *tasks,
                               const gbi_launch_request *request, gb_event **event)
 {
+    if (status == GB_OK && (runtime->sharing.is_on || request->tenant != NULL ||
+                            request->priority != GB_PRIORITY_DEFAULT)) {
+        status = set_owners(runtime, tasks, request);
+    }
     if (status == GB_OK) {
         return gbi_leave(runtime, gbi_submit_for_event(runtime, tasks, request->manner,
                                                        request->timeout_ns, event));

@@ -50,6 +50,7 @@ static void put_in_force(gb_runtime *runtime, gb_policy *next)
     gbi_policy_exchange(context->policy, next);
     update_log_levels(context, next);
     gbi_devices_admit(devices); /* its new epoch has each kernel look for its rule again */
+    gbi_sharing_follow_policy(&runtime->sharing);
     gbi_sequences_drop_scripts(runtime);
     for (uint32_t i = 0; i < devices->count; i++) {
         gbi_node_set_limit(devices->all[i]->node);

@@ -44,6 +44,11 @@ static gb_status equip_device(gb_device *device)
     return status;
 }
 
+static void settle(gbi_sharing *sharing)
+{
+    gbi_settle(&gbi_runtime_of(sharing->context)->scheduler, NULL);
+}
+
 /* None of this can fail, so taking a runtime apart never meets a part that is half made. */
 static void assemble(gb_runtime *runtime, gb_policy *policy, const gb_runtime_desc *desc)
 {
@@ -67,6 +72,7 @@ static void assemble(gb_runtime *runtime, gb_policy *policy, const gb_runtime_de
 
     runtime->devices.context = context;
     runtime->devices.on_added = equip_device;
+    gbi_sharing_init(&runtime->sharing, context, settle);
     runtime->catalog.context = context;
     gbi_memory_init(&runtime->memory, context);
     runtime->memory.journal.release_recipe = gbi_recipe_release;
@@ -75,6 +81,7 @@ static void assemble(gb_runtime *runtime, gb_policy *policy, const gb_runtime_de
     scheduler->devices = &runtime->devices;
     scheduler->memory = &runtime->memory;
     scheduler->catalog = &runtime->catalog;
+    scheduler->sharing = &runtime->sharing;
     gbi_condition_init(&scheduler->changed);
     gbi_workers_init(&scheduler->loaders, "gb-compile", &context->thread_model, LOADER_THREADS, 0);
     gbi_callbacks_init(&scheduler->callbacks, &context->thread_model, is_held, desc->log,
@@ -115,6 +122,7 @@ static void dismantle(gb_runtime *runtime)
         gbi_node_destroy(devices->all[i]->node);
     }
     gbi_memory_finish(&runtime->memory);
+    gbi_sharing_finish(&runtime->sharing);
     gbi_devices_stop(devices);
 
     gbi_callbacks_finish(&scheduler->callbacks);

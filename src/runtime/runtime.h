@@ -13,6 +13,7 @@ struct gb_runtime {
     gbi_tag tag;
     gbi_context context;
     gbi_devices devices;
+    gbi_sharing sharing;
     gbi_catalog catalog;
     gbi_memory memory;
     gbi_scheduler scheduler;

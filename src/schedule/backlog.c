@@ -9,6 +9,7 @@
 void gbi_load_card(gbi_task *task, uint64_t usual_ns)
 {
     gbi_launch *launch = &task->as.launch;
+    launch->booking.flow = gbi_flow_of(task->owner, task->device->card);
     task->device->card->queue_depth++;
     task->device->card->backlog_ns += usual_ns;
     launch->booking.usual_ns = usual_ns;

@@ -3,7 +3,7 @@
 #define GBI_SCHEDULE_BOOKING_H
 
 #include "base/alarm.h"
-#include "device/device.h"
+#include "share/turns.h"
 
 typedef enum gbi_stage {
     GBI_OUTSIDE, /* neither in its card's window nor in the line for it */
@@ -14,9 +14,10 @@ typedef enum gbi_stage {
 
 /* All zeros when the launch is made. */
 typedef struct gbi_booking {
-    gbi_link link;              /* among its card's `inside`, or its `movable` */
-    uint64_t usual_ns;          /* these two: while it is inside */
-    uint64_t charge_ns;         /* how much of the window it takes */
+    gbi_link link;      /* among its card's `inside`, or its `movable` */
+    gbi_flow *flow;     /* while it is placed. It changes if the launch inherits a priority */
+    uint64_t usual_ns;  /* these two: while it is inside */
+    uint64_t charge_ns; /* how much of the window it takes */
     gbi_device_set named_hosts; /* the CPU or software devices that its own selector asks for */
     union {
         struct gbi_account *account; /* of a plan's step, if the plan's time is being learned */

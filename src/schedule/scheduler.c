@@ -371,6 +371,9 @@ void gbi_settle(gbi_scheduler *scheduler, gbi_waiter *self)
         if (scheduler->crowded_cards != 0) {
             offer_room(scheduler);
         }
+        if (scheduler->sharing->stirred_cards != 0) {
+            gbi_turns_deal(scheduler->sharing);
+        }
     } while (!gbi_list_is_empty(&scheduler->ready));
     if (!gbi_list_is_empty(&scheduler->catalog->dead)) {
         gbi_sweep_in_background(scheduler);

@@ -8,6 +8,7 @@
 #include "catalog/catalog.h"
 #include "schedule/callbacks.h"
 #include "schedule/task.h"
+#include "share/sharing.h"
 
 #define GBI_TASK_SIZE_STEP 128
 #define GBI_MAX_TASK_BYTES 8192
@@ -35,6 +36,7 @@ struct gbi_scheduler {
     gbi_devices *devices;
     gbi_memory *memory;
     gbi_catalog *catalog;
+    gbi_sharing *sharing;
 
     uint64_t last_order;
     gbi_list pending; /* in order */

@@ -88,8 +88,8 @@ void gbi_stream_close(gbi_stream *stream);
 bool gbi_stream_send(gbi_stream *stream);
 bool gbi_stream_wait(gbi_stream *stream);
 
-/* For its `listener`. Waiting launches leave a lost device at once, before the batches in flight have
- * failed, so this is when the kernels in those must become suspects. */
+/* For its `listener`. Waiting launches leave a lost device at once, before the batches in flight
+ * have failed, so this is when the kernels in those must become suspects. */
 void gbi_stream_notice_loss(gbi_loss_listener *listener);
 
 /* Wakes the watcher if there is a step that no thread is doing. */

@@ -26,6 +26,7 @@ static inline gbi_task *allocate(gbi_scheduler *scheduler, gbi_task_kind kind, u
     task->tag = GBI_TAG_NONE;
     task->size_bytes = (uint32_t)size_bytes;
     task->scheduler = scheduler;
+    task->owner = (gbi_owner){&scheduler->sharing->default_tenant, GB_PRIORITY_NORMAL};
     task->kind = kind;
     task->state = GBI_TASK_WAITING;
     task->references = 1;
@@ -268,6 +269,7 @@ void gbi_task_drop_holdings(gbi_task *task)
     } else if (task->kind == GBI_TASK_GROUP && task->as.group.script != NULL) {
         gbi_script_release(task->as.group.script);
     }
+    gbi_tenant_release(task->owner.tenant);
     if (task->deadline != NULL) {
         gbi_task_alarm_free(&task->deadline);
     }

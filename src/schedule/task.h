@@ -122,6 +122,7 @@ struct gb_event {
     uint32_t references; /* one until it finishes, and one for the handle and for each waiter */
     int fd;              /* -1 until it is asked for */
     uint64_t order;
+    gbi_owner owner; /* it has a reference to the tenant until it drops its holdings */
     gbi_uses uses;
     gbi_claim *claims;
 

@@ -269,7 +269,8 @@ static void set_listening(gbi_device_engine *engine, bool is_listening)
 {
     gb_device *device = engine->base.device;
     gbi_lock(&device->context->lock);
-    (is_listening ? gbi_list_append : gbi_list_remove)(&device->loss_listeners, &engine->listener.link);
+    (is_listening ? gbi_list_append : gbi_list_remove)(&device->loss_listeners,
+                                                       &engine->listener.link);
     gbi_unlock(&device->context->lock);
 }
 

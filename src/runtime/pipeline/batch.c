@@ -6,12 +6,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-static const gbi_chain *chain_of(const gbi_flow_batch *batch)
+static const gbi_chain *chain_of(const gbi_pipeline_flow_batch *batch)
 {
     return &batch->flow->pipeline->chain;
 }
 
-static char *place_in_output(const gbi_flow_batch *batch)
+static char *place_in_output(const gbi_pipeline_flow_batch *batch)
 {
     return (char *)batch->flow->desc.output +
            batch->first * gbi_last_form(chain_of(batch))->size_bytes;
@@ -27,9 +27,9 @@ gb_status gbi_callback_failed(gb_status status, const char *name)
 /* ---- Sending ---- */
 
 /* A failure leaves the items that came before it in the batch. */
-static gb_status ask_source(gbi_flow_batch *batch, char *items, uint64_t capacity)
+static gb_status ask_source(gbi_pipeline_flow_batch *batch, char *items, uint64_t capacity)
 {
-    gbi_flow *flow = batch->flow;
+    gbi_pipeline_flow *flow = batch->flow;
     const uint64_t item_bytes = chain_of(batch)->forms[0].size_bytes;
     uint64_t *filled = &batch->deal.count;
     for (*filled = 0; *filled < capacity && !flow->has_ended && !flow->is_paused;) {
@@ -51,22 +51,22 @@ static gb_status ask_source(gbi_flow_batch *batch, char *items, uint64_t capacit
         flow->is_paused = status == GB_NOT_READY;
         flow->has_ended = status == GB_OK && count == 0;
         /* A source that trickles must not keep a run from ending. */
-        if (*filled < capacity && gbi_flow_is_interrupted(flow)) {
+        if (*filled < capacity && gbi_pipeline_flow_is_interrupted(flow)) {
             break;
         }
     }
     return GB_OK;
 }
 
-static const char *place_in_input(const gbi_flow_batch *batch)
+static const char *place_in_input(const gbi_pipeline_flow_batch *batch)
 {
     return (const char *)batch->flow->desc.input +
            batch->first * chain_of(batch)->forms[0].size_bytes;
 }
 
-static void fill(gbi_flow_batch *batch, void *items, uint64_t size_bytes)
+static void fill(gbi_pipeline_flow_batch *batch, void *items, uint64_t size_bytes)
 {
-    gbi_flow *flow = batch->flow;
+    gbi_pipeline_flow *flow = batch->flow;
     if (flow->desc.source == NULL) {
         gbi_host_copy(&flow->pipeline->runtime->context, items, place_in_input(batch), size_bytes);
         return;
@@ -79,9 +79,9 @@ static void fill(gbi_flow_batch *batch, void *items, uint64_t size_bytes)
 }
 
 /* It may lower the batch's count, even to 0. */
-static gb_status take_input(gbi_flow_batch *batch)
+static gb_status take_input(gbi_pipeline_flow_batch *batch)
 {
-    const gbi_flow *flow = batch->flow;
+    const gbi_pipeline_flow *flow = batch->flow;
     gb_runtime *runtime = flow->pipeline->runtime;
     const gbi_form *form = &chain_of(batch)->forms[0];
     const uint64_t size_bytes = gbi_form_bytes(form, batch->deal.count);
@@ -104,7 +104,7 @@ static gb_status take_input(gbi_flow_batch *batch)
     return gb_buffer_unmap(batch->input);
 }
 
-static gb_status make_buffers(gbi_flow_batch *batch, gb_buffer **buffers)
+static gb_status make_buffers(gbi_pipeline_flow_batch *batch, gb_buffer **buffers)
 {
     const gbi_chain *chain = chain_of(batch);
     gb_runtime *runtime = batch->flow->pipeline->runtime;
@@ -118,7 +118,7 @@ static gb_status make_buffers(gbi_flow_batch *batch, gb_buffer **buffers)
     return GB_OK;
 }
 
-static gb_status launch_stages(gbi_flow_batch *batch, gb_buffer *const *buffers)
+static gb_status launch_stages(gbi_pipeline_flow_batch *batch, gb_buffer *const *buffers)
 {
     const gbi_chain *chain = chain_of(batch);
     gbi_launch_request request = batch->flow->request;
@@ -142,13 +142,13 @@ static gb_status launch_stages(gbi_flow_batch *batch, gb_buffer *const *buffers)
 
 static void note_news(void *user)
 {
-    gbi_flow_batch *batch = user;
+    gbi_pipeline_flow_batch *batch = user;
     batch->granted_ns = gbi_now_ns();
     gbi_condition_wake_one(&batch->flow->pipeline->changed);
 }
 
 /* Unlike a read, a hold leaves the bytes where they land. Unlike a mapping, it does not block. */
-static gb_status fetch_results(gbi_flow_batch *batch)
+static gb_status fetch_results(gbi_pipeline_flow_batch *batch)
 {
     const gb_flow_desc *desc = &batch->flow->desc;
     if (desc->output == NULL && desc->sink == NULL) {
@@ -164,9 +164,9 @@ static gb_status fetch_results(gbi_flow_batch *batch)
     return gbi_hold_request(&runtime->scheduler, &hold, &batch->hold);
 }
 
-static gb_status start(gbi_flow_batch *batch)
+static gb_status start(gbi_pipeline_flow_batch *batch)
 {
-    gbi_flow *flow = batch->flow;
+    gbi_pipeline_flow *flow = batch->flow;
     const uint32_t last = chain_of(batch)->form_count - 1;
     batch->sent_ns = gbi_now_ns();
     batch->deadline_ns = gbi_min(flow->deadline_ns, gbi_deadline_ns(flow->desc.batch_timeout_ns));
@@ -187,10 +187,11 @@ static gb_status start(gbi_flow_batch *batch)
     return GB_OK;
 }
 
-gb_status gbi_batch_send(gbi_flow *flow, const gbi_deal *deal)
+gb_status gbi_batch_send(gbi_pipeline_flow *flow, const gbi_deal *deal)
 {
     const gbi_chain *chain = &flow->pipeline->chain;
-    gbi_flow_batch *batch = calloc(1, sizeof *batch + chain->stage_count * sizeof(gb_event *));
+    gbi_pipeline_flow_batch *batch =
+        calloc(1, sizeof *batch + chain->stage_count * sizeof(gb_event *));
     if (batch == NULL) {
         return GBI_NO_MEMORY();
     }
@@ -222,7 +223,7 @@ gb_status gbi_batch_send(gbi_flow *flow, const gbi_deal *deal)
 
 /* ---- Outcomes ---- */
 
-gbi_task *gbi_batch_unfinished(const gbi_flow_batch *batch)
+gbi_task *gbi_batch_unfinished(const gbi_pipeline_flow_batch *batch)
 {
     if (batch->refusal != NULL) {
         return NULL;
@@ -238,7 +239,7 @@ gbi_task *gbi_batch_unfinished(const gbi_flow_batch *batch)
     return NULL;
 }
 
-bool gbi_batch_has_failed(const gbi_flow_batch *batch)
+bool gbi_batch_has_failed(const gbi_pipeline_flow_batch *batch)
 {
     bool has_failed =
         batch->refusal != NULL || (batch->hold != NULL && batch->hold->failure != NULL);
@@ -249,7 +250,7 @@ bool gbi_batch_has_failed(const gbi_flow_batch *batch)
 }
 
 /* `stage` is -1 for none. */
-static gb_status blame(const gbi_flow_batch *batch, int32_t stage, gb_status status)
+static gb_status blame(const gbi_pipeline_flow_batch *batch, int32_t stage, gb_status status)
 {
     batch->flow->report.failed_stage = stage;
     if (stage >= 0) {
@@ -262,7 +263,7 @@ static gb_status blame(const gbi_flow_batch *batch, int32_t stage, gb_status sta
 }
 
 /* The first stage that has failed or is unfinished, with its status; or -1. */
-static int32_t first_unsuccessful(const gbi_flow_batch *batch, gb_status *status)
+static int32_t first_unsuccessful(const gbi_pipeline_flow_batch *batch, gb_status *status)
 {
     for (uint32_t i = 0; i < batch->launch_count; i++) {
         if ((*status = gb_event_poll(batch->launches[i])) != GB_OK) {
@@ -272,7 +273,7 @@ static int32_t first_unsuccessful(const gbi_flow_batch *batch, gb_status *status
     return -1;
 }
 
-gb_status gbi_batch_time_out(const gbi_flow_batch *batch)
+gb_status gbi_batch_time_out(const gbi_pipeline_flow_batch *batch)
 {
     gb_status status = GB_OK;
     const int32_t stage = first_unsuccessful(batch, &status);
@@ -281,7 +282,7 @@ gb_status gbi_batch_time_out(const gbi_flow_batch *batch)
     return blame(batch, stage, GB_ERROR_TIMEOUT);
 }
 
-static gb_status outcome_of(const gbi_flow_batch *batch)
+static gb_status outcome_of(const gbi_pipeline_flow_batch *batch)
 {
     if (batch->refusal != NULL) {
         return blame(batch, batch->is_launch_refused ? (int32_t)batch->launch_count : -1,
@@ -295,9 +296,9 @@ static gb_status outcome_of(const gbi_flow_batch *batch)
     return status == GB_OK ? GB_OK : blame(batch, stage, status);
 }
 
-gb_status gbi_batch_deliver(gbi_flow_batch *batch)
+gb_status gbi_batch_deliver(gbi_pipeline_flow_batch *batch)
 {
-    gbi_flow *flow = batch->flow;
+    gbi_pipeline_flow *flow = batch->flow;
     GBI_TRY(outcome_of(batch));
     const void *results = batch->hold != NULL ? gbi_hold_values(batch->hold)->data : NULL;
     if (flow->desc.sink != NULL) {
@@ -321,7 +322,7 @@ gb_status gbi_batch_deliver(gbi_flow_batch *batch)
 
 /* ---- Ending ---- */
 
-void gbi_batch_cancel(gbi_flow_batch *batch)
+void gbi_batch_cancel(gbi_pipeline_flow_batch *batch)
 {
     gbi_hold_release(batch->hold);
     batch->hold = NULL;
@@ -330,9 +331,9 @@ void gbi_batch_cancel(gbi_flow_batch *batch)
     }
 }
 
-void gbi_batch_destroy(gbi_flow_batch *batch)
+void gbi_batch_destroy(gbi_pipeline_flow_batch *batch)
 {
-    gbi_flow *flow = batch->flow;
+    gbi_pipeline_flow *flow = batch->flow;
     if (batch->is_out) {
         gbi_dealer_drop(&flow->pipeline->dealer, &batch->deal);
     }

@@ -58,7 +58,7 @@ static gb_status addresses_of(const void *array, uint64_t count, const gbi_form 
 
 /* Launches work on copies where one array is both input and output, so that a failure leaves the
  * rest of the input whole; and under a timeout, since a wrap's release waits for its kernels. */
-static gb_status choose_wraps(gbi_flow *flow)
+static gb_status choose_wraps(gbi_pipeline_flow *flow)
 {
     const gb_flow_desc *desc = &flow->desc;
     const gbi_chain *chain = &flow->pipeline->chain;
@@ -79,7 +79,7 @@ static gb_status choose_wraps(gbi_flow *flow)
     return GB_OK;
 }
 
-static gb_status set_limits(gbi_flow *flow)
+static gb_status set_limits(gbi_pipeline_flow *flow)
 {
     const gb_flow_desc *desc = &flow->desc;
     const gbi_chain *chain = &flow->pipeline->chain;
@@ -107,7 +107,7 @@ static gb_status set_limits(gbi_flow *flow)
 }
 
 /* Even a run of no items is refused a device that is not there. */
-static gb_status check_devices(const gbi_flow *flow)
+static gb_status check_devices(const gbi_pipeline_flow *flow)
 {
     const gbi_chain *chain = &flow->pipeline->chain;
     gbi_scheduler *scheduler = &flow->pipeline->runtime->scheduler;
@@ -125,7 +125,7 @@ static gb_status check_devices(const gbi_flow *flow)
     return GB_OK;
 }
 
-gb_status gbi_flow_init(gbi_flow *flow, const gb_flow_desc *desc)
+gb_status gbi_pipeline_flow_init(gbi_pipeline_flow *flow, const gb_flow_desc *desc)
 {
     gb_flow_desc *given = &flow->desc;
     GBI_TRY(gbi_struct_read(given, sizeof *given, desc, "gb_flow_desc"));
@@ -151,7 +151,7 @@ gb_status gbi_flow_init(gbi_flow *flow, const gb_flow_desc *desc)
 
 /* A device is dealt batches if it can run any of the stages; placement finds the others a device.
  * A plan's steps are not known until it is launched, so it is taken to be ready. */
-static gb_status find_devices(const gbi_flow *flow, gbi_device_set *ready)
+static gb_status find_devices(const gbi_pipeline_flow *flow, gbi_device_set *ready)
 {
     const gbi_chain *chain = &flow->pipeline->chain;
     gbi_scheduler *scheduler = &flow->pipeline->runtime->scheduler;
@@ -184,7 +184,7 @@ static gb_status find_devices(const gbi_flow *flow, gbi_device_set *ready)
     return GB_OK;
 }
 
-gb_status gbi_flow_survey(gbi_flow *flow)
+gb_status gbi_pipeline_flow_survey(gbi_pipeline_flow *flow)
 {
     gb_pipeline *pipeline = flow->pipeline;
     gbi_table *table = &flow->table;

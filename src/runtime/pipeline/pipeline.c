@@ -75,17 +75,17 @@ gb_status gb_pipeline_add(gb_pipeline *pipeline, const char *id, gb_range range,
     return status;
 }
 
-static gb_status run(gbi_flow *flow, const gb_flow_desc *desc)
+static gb_status run(gbi_pipeline_flow *flow, const gb_flow_desc *desc)
 {
     GBI_TRY(take(flow->pipeline, true));
-    const gb_status status = gbi_flow_init(flow, desc);
-    return put_back(flow->pipeline, status == GB_OK ? gbi_flow_run(flow) : status);
+    const gb_status status = gbi_pipeline_flow_init(flow, desc);
+    return put_back(flow->pipeline, status == GB_OK ? gbi_pipeline_flow_run(flow) : status);
 }
 
 gb_status gb_pipeline_run(gb_pipeline *pipeline, const gb_flow_desc *flow, gb_flow_report *report)
 {
-    gbi_flow state = {.pipeline = pipeline,
-                      .report = {.struct_size = sizeof state.report, .failed_stage = -1}};
+    gbi_pipeline_flow state = {.pipeline = pipeline,
+                               .report = {.struct_size = sizeof state.report, .failed_stage = -1}};
     if (report != NULL) {
         GBI_TRY(gbi_struct_write(report, &state.report, sizeof state.report, "gb_flow_report"));
     }

@@ -22,7 +22,7 @@ struct gb_pipeline {
 };
 
 /* It lives on the stack of the thread that runs the pipeline, which alone uses it. */
-typedef struct gbi_flow {
+typedef struct gbi_pipeline_flow {
     gb_pipeline *pipeline;
     gb_flow_desc desc;
     gbi_launch_request request;
@@ -41,11 +41,11 @@ typedef struct gbi_flow {
     bool is_paused;              /* nor is it, until all that was taken has been delivered */
     gbi_failure *source_failure; /* the run's, if all that came before it is delivered */
     gb_flow_report report;
-} gbi_flow;
+} gbi_pipeline_flow;
 
-typedef struct gbi_flow_batch {
+typedef struct gbi_pipeline_flow_batch {
     gbi_link link;
-    gbi_flow *flow;
+    gbi_pipeline_flow *flow;
     uint64_t number;
     uint64_t first;
     gbi_deal deal;
@@ -63,47 +63,47 @@ typedef struct gbi_flow_batch {
     bool is_launch_refused;
     uint32_t launch_count;
     gb_event *launches[];
-} gbi_flow_batch;
+} gbi_pipeline_flow_batch;
 
-static inline gbi_flow_batch *gbi_flow_batch_of(gbi_link *link)
+static inline gbi_pipeline_flow_batch *gbi_pipeline_flow_batch_of(gbi_link *link)
 {
-    return GBI_CONTAINER(link, gbi_flow_batch, link);
+    return GBI_CONTAINER(link, gbi_pipeline_flow_batch, link);
 }
 
 /* flow.c */
 
 /* Checks the descriptor. `flow` is otherwise all zeros, and has its pipeline. Call it unlocked. */
-gb_status gbi_flow_init(gbi_flow *flow, const gb_flow_desc *desc);
+gb_status gbi_pipeline_flow_init(gbi_pipeline_flow *flow, const gb_flow_desc *desc);
 
 /* Brings the table and the paces up to date with the devices, and starts to load the kernels on
  * those that lack them. It wants the lock. */
-gb_status gbi_flow_survey(gbi_flow *flow);
+gb_status gbi_pipeline_flow_survey(gbi_pipeline_flow *flow);
 
 /* run.c. Call them unlocked. */
 
-bool gbi_flow_is_interrupted(const gbi_flow *flow);
-gb_status gbi_flow_run(gbi_flow *flow);
+bool gbi_pipeline_flow_is_interrupted(const gbi_pipeline_flow *flow);
+gb_status gbi_pipeline_flow_run(gbi_pipeline_flow *flow);
 
 /* batch.c. Call them unlocked, but for the two that look at launches. */
 
 /* Takes items from the input and launches the chain on them. A failure waits its turn, as the
  * batch's refusal, unless there is no memory for the batch itself. */
-gb_status gbi_batch_send(gbi_flow *flow, const gbi_deal *deal);
+gb_status gbi_batch_send(gbi_pipeline_flow *flow, const gbi_deal *deal);
 
 /* A launch or the hold that the batch still waits for, or NULL. */
-gbi_task *gbi_batch_unfinished(const gbi_flow_batch *batch);
-bool gbi_batch_has_failed(const gbi_flow_batch *batch);
+gbi_task *gbi_batch_unfinished(const gbi_pipeline_flow_batch *batch);
+bool gbi_batch_has_failed(const gbi_pipeline_flow_batch *batch);
 
 /* Hands over the results of a batch that waits for nothing, or gives its failure. */
-gb_status gbi_batch_deliver(gbi_flow_batch *batch);
+gb_status gbi_batch_deliver(gbi_pipeline_flow_batch *batch);
 
 /* GB_ERROR_TIMEOUT, with the stage that it has got to. */
-gb_status gbi_batch_time_out(const gbi_flow_batch *batch);
+gb_status gbi_batch_time_out(const gbi_pipeline_flow_batch *batch);
 
-void gbi_batch_cancel(gbi_flow_batch *batch);
+void gbi_batch_cancel(gbi_pipeline_flow_batch *batch);
 
 /* It waits for whatever still uses the caller's arrays. */
-void gbi_batch_destroy(gbi_flow_batch *batch);
+void gbi_batch_destroy(gbi_pipeline_flow_batch *batch);
 
 /* After one of the application's functions has failed: sees that there is a sentence. */
 gb_status gbi_callback_failed(gb_status status, const char *name);

@@ -7,7 +7,7 @@
 
 typedef enum step { SLEEP, DELIVER, SEND, TIME_OUT, END } step;
 
-static gb_status check_interruption(const gbi_flow *flow, uint64_t now_ns)
+static gb_status check_interruption(const gbi_pipeline_flow *flow, uint64_t now_ns)
 {
     if (flow->pipeline->is_cancelled) {
         return GBI_FAIL(GB_ERROR_CANCELLED, "it was cancelled");
@@ -19,14 +19,14 @@ static gb_status check_interruption(const gbi_flow *flow, uint64_t now_ns)
     return GB_OK;
 }
 
-bool gbi_flow_is_interrupted(const gbi_flow *flow)
+bool gbi_pipeline_flow_is_interrupted(const gbi_pipeline_flow *flow)
 {
     gb_runtime *runtime = flow->pipeline->runtime;
     gbi_enter(runtime);
     return gbi_leave(runtime, check_interruption(flow, gbi_now_ns())) != GB_OK;
 }
 
-static void record_arrival(gbi_flow_batch *batch, uint64_t at_ns)
+static void record_arrival(gbi_pipeline_flow_batch *batch, uint64_t at_ns)
 {
     gb_pipeline *pipeline = batch->flow->pipeline;
     const gb_device *device = batch->launches[batch->launch_count - 1]->device;
@@ -41,10 +41,10 @@ static void record_arrival(gbi_flow_batch *batch, uint64_t at_ns)
 }
 
 /* Tells the dealer which batches are back. Nothing is sent after one that has failed. */
-static void take_in(gbi_flow *flow, uint64_t now_ns)
+static void take_in(gbi_pipeline_flow *flow, uint64_t now_ns)
 {
     GBI_LIST_EACH (link, &flow->batches) {
-        gbi_flow_batch *batch = gbi_flow_batch_of(link);
+        gbi_pipeline_flow_batch *batch = gbi_pipeline_flow_batch_of(link);
         if (!batch->is_out || gbi_batch_unfinished(batch) != NULL) {
             continue;
         }
@@ -56,12 +56,12 @@ static void take_in(gbi_flow *flow, uint64_t now_ns)
     }
 }
 
-static gb_status consider_sending(gbi_flow *flow, gbi_deal *deal, step *next)
+static gb_status consider_sending(gbi_pipeline_flow *flow, gbi_deal *deal, step *next)
 {
     if (flow->has_ended || flow->is_paused || flow->table.items_left == 0) {
         return GB_OK;
     }
-    GBI_TRY(gbi_flow_survey(flow));
+    GBI_TRY(gbi_pipeline_flow_survey(flow));
     const gb_pipeline *pipeline = flow->pipeline;
     if (flow->batch_count < flow->table.window_batches &&
         gbi_dealer_choose(&pipeline->dealer, &flow->table, deal) &&
@@ -72,7 +72,7 @@ static gb_status consider_sending(gbi_flow *flow, gbi_deal *deal, step *next)
     return GB_OK;
 }
 
-static gb_status look(gbi_flow *flow, gbi_deal *deal, step *next)
+static gb_status look(gbi_pipeline_flow *flow, gbi_deal *deal, step *next)
 {
     const uint64_t now_ns = flow->table.now_ns = gbi_now_ns();
     *next = SLEEP;
@@ -84,10 +84,10 @@ static gb_status look(gbi_flow *flow, gbi_deal *deal, step *next)
     take_in(flow, now_ns);
     if (flow->batch_count == 0) {
         flow->is_paused = false;
-    } else if (gbi_batch_unfinished(gbi_flow_batch_of(flow->batches.first)) == NULL) {
+    } else if (gbi_batch_unfinished(gbi_pipeline_flow_batch_of(flow->batches.first)) == NULL) {
         *next = DELIVER;
         return GB_OK;
-    } else if (now_ns >= gbi_flow_batch_of(flow->batches.first)->deadline_ns) {
+    } else if (now_ns >= gbi_pipeline_flow_batch_of(flow->batches.first)->deadline_ns) {
         *next = TIME_OUT;
         return GB_OK;
     }
@@ -95,18 +95,18 @@ static gb_status look(gbi_flow *flow, gbi_deal *deal, step *next)
 }
 
 /* Until any batch moves on. There is one, since with none out the dealer always deals. */
-static gb_status sleep_on_batches(gbi_flow *flow)
+static gb_status sleep_on_batches(gbi_pipeline_flow *flow)
 {
     gb_pipeline *pipeline = flow->pipeline;
     gbi_scheduler *scheduler = &pipeline->runtime->scheduler;
-    const gbi_flow_batch *oldest = gbi_flow_batch_of(flow->batches.first);
+    const gbi_pipeline_flow_batch *oldest = gbi_pipeline_flow_batch_of(flow->batches.first);
     if (!gbi_list_is_empty(&scheduler->mapped) && gbi_mark_stuck(scheduler, NULL) != 0 &&
         gbi_is_stuck(gbi_batch_unfinished(oldest))) {
         return GBI_FAIL(GB_ERROR_BUSY, "a stage would wait for ever for a buffer that this thread "
                                        "has mapped; unmap it first");
     }
     GBI_LIST_EACH (link, &flow->batches) {
-        gbi_flow_batch *batch = gbi_flow_batch_of(link);
+        gbi_pipeline_flow_batch *batch = gbi_pipeline_flow_batch_of(link);
         if ((batch->awaited = gbi_batch_unfinished(batch)) != NULL) {
             batch->waiter.sleep = &pipeline->changed;
             gbi_list_append(&batch->awaited->waiters, &batch->waiter.link);
@@ -115,7 +115,7 @@ static gb_status sleep_on_batches(gbi_flow *flow)
     gbi_end_pause(scheduler);
     gbi_condition_wait(&pipeline->changed, &scheduler->context->lock, oldest->deadline_ns);
     GBI_LIST_EACH (link, &flow->batches) {
-        gbi_flow_batch *batch = gbi_flow_batch_of(link);
+        gbi_pipeline_flow_batch *batch = gbi_pipeline_flow_batch_of(link);
         if (batch->awaited != NULL) {
             gbi_list_remove(&batch->awaited->waiters, &batch->waiter.link);
         }
@@ -123,7 +123,7 @@ static gb_status sleep_on_batches(gbi_flow *flow)
     return GB_OK;
 }
 
-static gb_status await_step(gbi_flow *flow, gbi_deal *deal, step *next)
+static gb_status await_step(gbi_pipeline_flow *flow, gbi_deal *deal, step *next)
 {
     GBI_TRY(look(flow, deal, next));
     while (*next == SLEEP) {
@@ -133,9 +133,9 @@ static gb_status await_step(gbi_flow *flow, gbi_deal *deal, step *next)
     return GB_OK;
 }
 
-static gb_status deliver_oldest(gbi_flow *flow)
+static gb_status deliver_oldest(gbi_pipeline_flow *flow)
 {
-    gbi_flow_batch *oldest = gbi_flow_batch_of(flow->batches.first);
+    gbi_pipeline_flow_batch *oldest = gbi_pipeline_flow_batch_of(flow->batches.first);
     GBI_TRY(gbi_batch_deliver(oldest));
     gbi_batch_destroy(oldest);
     if (flow->desc.progress == NULL) {
@@ -147,7 +147,7 @@ static gb_status deliver_oldest(gbi_flow *flow)
     return status == GB_OK ? GB_OK : gbi_callback_failed(status, "progress function");
 }
 
-static gb_status pump(gbi_flow *flow)
+static gb_status pump(gbi_pipeline_flow *flow)
 {
     gb_runtime *runtime = flow->pipeline->runtime;
     for (;;) {
@@ -159,23 +159,23 @@ static gb_status pump(gbi_flow *flow)
             return gbi_failure_raise(flow->source_failure);
         }
         if (next == TIME_OUT) {
-            return gbi_batch_time_out(gbi_flow_batch_of(flow->batches.first));
+            return gbi_batch_time_out(gbi_pipeline_flow_batch_of(flow->batches.first));
         }
         GBI_TRY(next == SEND ? gbi_batch_send(flow, &deal) : deliver_oldest(flow));
     }
 }
 
-gb_status gbi_flow_run(gbi_flow *flow)
+gb_status gbi_pipeline_flow_run(gbi_pipeline_flow *flow)
 {
     flow->table.started_ns = gbi_now_ns();
     gb_status status = pump(flow);
     gbi_failure *failure = status != GB_OK ? gbi_failure_capture(status) : NULL;
     /* The latest first, so that none starts in the place of one that has just been cancelled. */
     for (gbi_link *link = flow->batches.last; link != NULL; link = link->previous) {
-        gbi_batch_cancel(gbi_flow_batch_of(link));
+        gbi_batch_cancel(gbi_pipeline_flow_batch_of(link));
     }
     while (flow->batch_count != 0) {
-        gbi_batch_destroy(gbi_flow_batch_of(flow->batches.last));
+        gbi_batch_destroy(gbi_pipeline_flow_batch_of(flow->batches.last));
     }
     flow->report.elapsed_ns = gbi_now_ns() - flow->table.started_ns;
     if (failure != NULL) {

@@ -1,0 +1,5 @@
+gpubridge_add_part(share
+  sharing.c
+  tenant.c
+  turns.c
+)

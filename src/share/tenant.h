@@ -1,0 +1,56 @@
+/* A party that shares a runtime's devices with others. */
+#ifndef GBI_SHARE_TENANT_H
+#define GBI_SHARE_TENANT_H
+
+#include "device/device.h"
+
+#include <gpubridge/tenant.h>
+
+typedef struct gbi_sharing gbi_sharing;
+
+typedef struct gbi_tenant {
+    gbi_link link;
+    gbi_sharing *sharing;
+    char name[GB_MAX_TENANT_NAME + 1];
+    bool is_default; /* it lasts as long as the runtime, and counts no references */
+    uint64_t references;
+    uint32_t weight;
+    gb_priority priority; /* may be GB_PRIORITY_DEFAULT */
+    uint64_t device_ns;   /* all that its turns have used */
+    /* For each card, one flow for each priority, or NULL until it has work there. */
+    struct gbi_flow *flows[GBI_MAX_DEVICES];
+} gbi_tenant;
+
+/* Whom some work is for. The priority is never GB_PRIORITY_DEFAULT. */
+typedef struct gbi_owner {
+    gbi_tenant *tenant;
+    gb_priority priority;
+} gbi_owner;
+
+void gbi_tenant_free(gbi_tenant *tenant);
+
+static inline gbi_tenant *gbi_tenant_retain(gbi_tenant *tenant)
+{
+    if (!tenant->is_default) {
+        tenant->references++;
+    }
+    return tenant;
+}
+
+/* A flow that has turns or launches in it is kept alive by their owners' references. */
+static inline void gbi_tenant_release(gbi_tenant *tenant)
+{
+    if (!tenant->is_default && --tenant->references == 0) {
+        gbi_tenant_free(tenant);
+    }
+}
+
+/* Refuses a value that is no gb_priority. `what` names the field. It needs no lock. */
+gb_status gbi_priority_check(gb_priority priority, const char *what);
+
+/* Works out whom work is for, from what its descriptor says, and turns sharing on if that calls for
+ * it. `name` may be NULL. It takes no reference. */
+gb_status gbi_owner_find(gbi_sharing *sharing, const char *name, gb_priority priority,
+                         gbi_owner *owner);
+
+#endif

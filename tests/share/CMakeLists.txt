@@ -1,0 +1,5 @@
+foreach(folder IN ITEMS
+    turns
+)
+  add_subdirectory(${folder})
+endforeach()
