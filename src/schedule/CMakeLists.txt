@@ -9,6 +9,7 @@ gpubridge_add_part(schedule
   finish.c
   hold.c
   host_work.c
+  inherit.c
   layout.c
   learning.c
   loader.c

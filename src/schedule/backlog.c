@@ -1,6 +1,8 @@
 /* Keeps count of the work that each card has been given, in time as it is now predicted. */
 #include "schedule/backlog.h"
 
+#include <math.h>
+
 /* A card that is later than this with what it is running has met more than a busy host. */
 #define GRACE_NS 50e6
 
@@ -22,6 +24,7 @@ void gbi_load_card(gbi_task *task, uint64_t usual_ns)
         tally->work += launch->work;
         tally->items += launch->items;
         launch->program->tallied_classes |= 1U << class;
+        gbi_book(task);
     }
 }
 
@@ -41,6 +44,7 @@ void gbi_untally(gbi_task *task)
         tally->items -= launch->items;
     }
     task->device->card->backlog_ns -= ns;
+    gbi_unbook(task);
 }
 
 void gbi_reprice(const gb_kernel *kernel)
@@ -89,9 +93,38 @@ uint64_t gbi_backlog_ns(const gb_device *device)
     return device->card->queue_depth != 0 ? time_left_ns(device, device->card->backlog_ns) : 0;
 }
 
+uint64_t gbi_backlog_ahead_ns(gbi_owner owner, const gb_device *device, double own_ns)
+{
+    const gbi_list *booked = &gbi_workload_of(device)->booked;
+    const gbi_flow *flows = owner.tenant->flows[device->card->index];
+    own_ns += flows != NULL ? (double)flows[owner.priority - 1].window.booked_ns : 0;
+    double all_ns = 0;
+    double ahead_ns = 0;
+    GBI_LIST_EACH (link, booked) {
+        const gbi_flow *flow = GBI_CONTAINER(link, gbi_flow, window.booked_link);
+        const double ns = (double)flow->window.booked_ns;
+        all_ns += ns;
+        if (flow->priority > owner.priority) {
+            ahead_ns += ns;
+        } else if (flow->priority == owner.priority) {
+            ahead_ns += fmin(ns, own_ns * flow->tenant->weight / owner.tenant->weight);
+        }
+    }
+    const uint64_t backlog_ns = gbi_backlog_ns(device);
+    if (ahead_ns >= all_ns) {
+        return backlog_ns;
+    }
+    /* The rest keeps it waiting for one turn. */
+    const gbi_link *oldest = gbi_workload_of(device)->inside.first;
+    const uint64_t turn_ns = gbi_sharing_slices(device->context->sharing) || oldest == NULL
+                                 ? device->context->policy->sharing.slice_ns
+                                 : GBI_CONTAINER(oldest, const gbi_booking, link)->usual_ns;
+    return gbi_min(backlog_ns, gbi_whole_ns((double)backlog_ns * ahead_ns / all_ns) + turn_ns);
+}
+
 uint64_t gbi_committed_ns(const gb_device *device)
 {
     const gbi_workload *workload = gbi_workload_of(device);
-    return gbi_list_is_empty(&workload->line) ? gbi_backlog_ns(device)
-                                              : time_left_ns(device, workload->inside_ns);
+    return gbi_list_is_empty(&workload->lined) ? gbi_backlog_ns(device)
+                                               : time_left_ns(device, workload->inside_ns);
 }

@@ -9,6 +9,27 @@ void gbi_load_card(gbi_task *task, uint64_t usual_ns);
 
 void gbi_untally(gbi_task *task);
 
+/* These two enter a tallied launch in its flow's books, and strike it out. */
+static inline void gbi_book(gbi_task *task)
+{
+    const gbi_booking *booking = &task->as.launch.booking;
+    gbi_window *window = &booking->flow->window;
+    window->booked_ns += booking->usual_ns;
+    if (window->booked_count++ == 0) {
+        gbi_list_append(&gbi_workload_of(task->device)->booked, &window->booked_link);
+    }
+}
+
+static inline void gbi_unbook(gbi_task *task)
+{
+    const gbi_booking *booking = &task->as.launch.booking;
+    gbi_window *window = &booking->flow->window;
+    window->booked_ns -= booking->usual_ns;
+    if (--window->booked_count == 0) {
+        gbi_list_remove(&gbi_workload_of(task->device)->booked, &window->booked_link);
+    }
+}
+
 /* Takes a placed launch out of its card's load. It has left the window. */
 static inline void gbi_unload_card(gbi_task *task)
 {
@@ -27,7 +48,22 @@ void gbi_reprice(const gb_kernel *kernel);
 /* From now until the device's card has done all that it has been given. */
 uint64_t gbi_backlog_ns(const gb_device *device);
 
-/* The same, less the launches in the line for its window. */
+/* The part of that which work of `owner` that takes `own_ns` would wait for: higher priorities, and
+ * what the other tenants of its own get meanwhile. */
+uint64_t gbi_backlog_ahead_ns(gbi_owner owner, const gb_device *device, double own_ns);
+
+/* The same for a launch, which need not have been submitted. */
+static inline uint64_t gbi_wait_ns(const gbi_task *task, const gbi_program *program)
+{
+    const gbi_launch *launch = &task->as.launch;
+    gbi_basis basis = GBI_GUESSED;
+    return !task->scheduler->sharing->is_on
+               ? gbi_backlog_ns(program->device)
+               : gbi_backlog_ahead_ns(task->owner, program->device,
+                                      gbi_usual_ns(program, launch->work, launch->items, &basis));
+}
+
+/* The whole backlog, less the launches in the lines for its windows. */
 uint64_t gbi_committed_ns(const gb_device *device);
 
 #endif

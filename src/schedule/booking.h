@@ -38,14 +38,13 @@ typedef struct gbi_workload {
 
     gbi_list inside;
     uint32_t inside_count;
-    uint32_t movable_inside_count;
     uint64_t inside_ns;
-    uint64_t charged_ns;
     bool is_mispriced;       /* the model has changed much since those inside came in */
     uint64_t progress_at_ns; /* when the oldest inside began, as near as is known; 0 is just now */
 
-    gbi_list line;    /* linked by their jobs */
-    gbi_list movable; /* those in the line that another card could take */
+    gbi_list booked;  /* the flows that have tallied launches */
+    gbi_list lined;   /* those with a line for their windows */
+    gbi_list movable; /* launches in those lines that another card could take */
     uint64_t turn;    /* when round-robin last chose it */
 } gbi_workload;
 

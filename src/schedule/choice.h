@@ -19,10 +19,10 @@ typedef struct gbi_forecast {
 gbi_forecast gbi_forecast_after(const gbi_task *task, const gbi_program *program,
                                 uint64_t queue_ns);
 
-/* The same behind the device's whole backlog. */
+/* The same behind as much of the device's backlog as would go first. */
 static inline gbi_forecast gbi_forecast_on(const gbi_task *task, const gbi_program *program)
 {
-    return gbi_forecast_after(task, program, gbi_backlog_ns(program->device));
+    return gbi_forecast_after(task, program, gbi_wait_ns(task, program));
 }
 
 typedef struct gbi_choice {

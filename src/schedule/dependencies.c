@@ -3,6 +3,7 @@
 #include "schedule/dependencies.h"
 
 #include "schedule/hold.h"
+#include "schedule/inherit.h"
 
 #include <string.h>
 
@@ -45,6 +46,9 @@ static gb_status follow(gbi_task *task, gbi_task *earlier)
     task->scheduler->edge_count++;
     task->unfinished++;
     gbi_hold_want(earlier);
+    if (earlier->owner.priority < task->owner.priority) {
+        gbi_note_inversion(task, earlier);
+    }
     if (earlier->state == GBI_TASK_STREAMED) {
         task->predecessor_devices |= earlier->device->bit;
     } else {
@@ -173,21 +177,21 @@ gbi_task *gbi_any_claimant(const gbi_storage *storage)
 static void mark_successors(const gbi_task *task)
 {
     for (uint32_t i = 0; i < task->successor_count; i++) {
-        task->successors[i]->stuck_stamp = task->stuck_stamp;
+        task->successors[i]->walk_stamp = task->walk_stamp;
     }
     if (task->group != NULL) {
-        task->group->stuck_stamp = task->stuck_stamp;
+        task->group->walk_stamp = task->walk_stamp;
     }
 }
 
 uint64_t gbi_mark_stuck(gbi_scheduler *scheduler, const gbi_task *ending)
 {
     bool has_successors = false;
-    scheduler->stuck_stamp++;
+    scheduler->walk_stamp++;
     GBI_LIST_EACH (link, &scheduler->mapped) {
         gbi_task *mapping = gbi_task_of_link(link);
         if (mapping != ending && mapping->as.host.mapper == gbi_thread_serial()) {
-            mapping->stuck_stamp = scheduler->stuck_stamp;
+            mapping->walk_stamp = scheduler->walk_stamp;
             mark_successors(mapping);
             has_successors = has_successors || mapping->successor_count != 0;
         }

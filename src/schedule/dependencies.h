@@ -35,7 +35,7 @@ uint64_t gbi_mark_stuck(gbi_scheduler *scheduler, const gbi_task *ending);
 /* These two hold right after gbi_mark_stuck. The thread's own mappings count as stuck too. */
 static inline bool gbi_is_stuck(const gbi_task *task)
 {
-    return task->stuck_stamp == task->scheduler->stuck_stamp;
+    return task->walk_stamp == task->scheduler->walk_stamp;
 }
 bool gbi_is_storage_stuck(const gbi_storage *storage);
 

@@ -143,7 +143,7 @@ static gbi_device_set estimate(gbi_share_costs *costs, const gbi_split *split,
         costs->of[i] = run_cost(launch, program, share, &is_measured);
         guessed |= is_measured ? 0 : device->bit;
         /* Later on, the backlog is mostly this layout's own parts, and says nothing new. */
-        costs->of[i].fixed_ns += earlier == NULL ? (double)gbi_backlog_ns(device) : 0;
+        costs->of[i].fixed_ns += earlier == NULL ? (double)gbi_wait_ns(split->whole, program) : 0;
         if (!gbi_is_cpu(device)) {
             GBI_EACH_USE (use, split->whole->uses) {
                 add_copies(&costs->of[i], split, use, device);

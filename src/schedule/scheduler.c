@@ -4,6 +4,7 @@
 #include "memory/checkpoint.h"
 #include "memory/history.h"
 #include "schedule/hold.h"
+#include "schedule/inherit.h"
 #include "schedule/loader.h"
 #include "schedule/placement.h"
 #include "schedule/rebuild.h"
@@ -360,6 +361,9 @@ static void offer_room(gbi_scheduler *scheduler)
 
 void gbi_settle(gbi_scheduler *scheduler, gbi_waiter *self)
 {
+    if (scheduler->inverted_order != 0) {
+        gbi_resolve_inversions(scheduler);
+    }
     do {
         for (gbi_link *link; (link = gbi_list_pop(&scheduler->ready)) != NULL;) {
             advance(gbi_task_of_job(link), self);

@@ -46,7 +46,8 @@ struct gbi_scheduler {
     gbi_list held;
     gbi_list finished; /* and still referenced */
     gbi_list ready;
-    uint64_t stuck_stamp;
+    uint64_t walk_stamp;     /* marks the tasks that the latest walk over the graph has picked */
+    uint64_t inverted_order; /* of the earliest task that a higher priority follows, or 0 */
     gbi_balancer balancer;
 
     /* Each card's line of launches that wait for room, and the one that has left it to try. */

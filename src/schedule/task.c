@@ -41,7 +41,7 @@ static inline gbi_task *allocate(gbi_scheduler *scheduler, gbi_task_kind kind, u
     task->group = NULL;
     task->attendant = NULL;
     task->waiters = task->callbacks = (gbi_list){0};
-    task->stuck_stamp = 0;
+    task->walk_stamp = 0;
     task->device = NULL;
     task->failure = NULL;
     task->inherits_failure = task->has_begun = task->has_ever_begun = task->is_called_off = false;

@@ -140,7 +140,7 @@ struct gb_event {
     struct gbi_waiter *attendant; /* the submitting thread, while it offers to do the work */
     gbi_list waiters;
     gbi_list callbacks;
-    uint64_t stuck_stamp;
+    uint64_t walk_stamp;
 
     gb_device *device;
     gbi_failure *failure;

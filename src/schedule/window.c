@@ -1,5 +1,6 @@
-/* Gives each card a window of work, in predicted time, and moves what waits outside to where it
- * should now finish first. Each call looks at a bounded number of launches that it does not let in.
+/* Gives each flow on a card a window of work, in predicted time, and moves what waits outside to
+ * where it should now finish first. Each call looks at a bounded number of launches that it does
+ * not let in.
  */
 #include "schedule/window.h"
 
@@ -80,6 +81,7 @@ static void price(gbi_task *task)
     gbi_booking *booking = &launch->booking;
     gbi_basis basis = GBI_GUESSED;
     const double usual_ns = gbi_usual_ns(launch->program, launch->work, launch->items, &basis);
+    booking->flow->window.booked_ns += gbi_whole_ns(usual_ns) - booking->usual_ns;
     booking->usual_ns = gbi_whole_ns(usual_ns);
     launch->predicted_ns = gbi_whole_ns(usual_ns * gbi_slowdown(task->device));
     booking->charge_ns = launch->predicted_ns;
@@ -103,10 +105,37 @@ static void price(gbi_task *task)
     booking->charge_ns = gbi_max(booking->charge_ns, least_ns);
 }
 
-static occupancy occupancy_of(const gbi_workload *workload)
+static occupancy occupancy_of(const gbi_window *window)
 {
-    return (occupancy){workload->inside_count, workload->movable_inside_count, workload->charged_ns,
-                       0};
+    return (occupancy){window->inside_count, window->movable_inside_count, window->charged_ns, 0};
+}
+
+static occupancy occupancy_of_card(const gbi_workload *workload)
+{
+    occupancy sum = {0};
+    GBI_LIST_EACH (link, &workload->booked) {
+        const gbi_window *window = GBI_CONTAINER(link, gbi_window, booked_link);
+        sum.count += window->inside_count;
+        sum.movable_count += window->movable_inside_count;
+        sum.charged_ns += window->charged_ns;
+    }
+    return sum;
+}
+
+static void occupy(const gbi_booking *booking)
+{
+    gbi_window *window = &booking->flow->window;
+    window->inside_count++;
+    window->movable_inside_count += booking->is_movable;
+    window->charged_ns += booking->charge_ns;
+}
+
+static void vacate(const gbi_booking *booking)
+{
+    gbi_window *window = &booking->flow->window;
+    window->inside_count--;
+    window->movable_inside_count -= booking->is_movable;
+    window->charged_ns -= booking->charge_ns;
 }
 
 /* The CPU runs launches side by side, and those that only it can run never wait for it. */
@@ -127,9 +156,8 @@ static void come_inside(gbi_task *task, gbi_workload *workload)
     gbi_booking *booking = &task->as.launch.booking;
     booking->stage = GBI_INSIDE;
     gbi_list_append(&workload->inside, &booking->link);
-    workload->movable_inside_count += booking->is_movable;
+    occupy(booking);
     workload->inside_ns += booking->usual_ns;
-    workload->charged_ns += booking->charge_ns;
     if (workload->inside_count++ == 0) {
         workload->progress_at_ns = 0;
         task->scheduler->balancer.stirred_cards |= bit_of(task->device->card);
@@ -141,7 +169,11 @@ static void join_line(gbi_task *task, gbi_workload *workload)
     gbi_booking *booking = &task->as.launch.booking;
     booking->stage = GBI_IN_LINE;
     task->state = GBI_TASK_PARKED;
-    gbi_list_append(&workload->line, &task->job.link);
+    gbi_window *window = &booking->flow->window;
+    if (gbi_list_is_empty(&window->line)) {
+        gbi_list_append(&workload->lined, &window->lined_link);
+    }
+    gbi_list_append(&window->line, &task->job.link);
     if (booking->is_movable) {
         gbi_list_append(&workload->movable, &booking->link);
     }
@@ -173,10 +205,10 @@ bool gbi_window_enter(gbi_task *task)
     }
     gbi_workload *workload = gbi_workload_of(task->device);
     if (booking->stage != GBI_INVITED) {
-        const occupancy taken = occupancy_of(workload);
+        const occupancy taken = occupancy_of(&booking->flow->window);
         booking->is_movable = alternatives(task) != 0;
         const bool takes_turns = booking->is_movable || !gbi_is_cpu(task->device);
-        if (takes_turns && !gbi_list_is_empty(&workload->line)) {
+        if (takes_turns && !gbi_list_is_empty(&booking->flow->window.line)) {
             join_line(task, workload);
             return false;
         }
@@ -203,12 +235,15 @@ void gbi_window_leave(gbi_task *task)
     if (booking->stage == GBI_INSIDE) {
         gbi_list_remove(&workload->inside, &booking->link);
         workload->inside_count--;
-        workload->movable_inside_count -= booking->is_movable;
         workload->inside_ns -= booking->usual_ns;
-        workload->charged_ns -= booking->charge_ns;
+        vacate(booking);
         workload->progress_at_ns = 0;
     } else if (booking->stage == GBI_IN_LINE) {
-        gbi_list_remove(&workload->line, &task->job.link);
+        gbi_window *window = &booking->flow->window;
+        gbi_list_remove(&window->line, &task->job.link);
+        if (gbi_list_is_empty(&window->line)) {
+            gbi_list_remove(&workload->lined, &window->lined_link);
+        }
         if (booking->is_movable) {
             gbi_list_remove(&workload->movable, &booking->link);
         }
@@ -216,6 +251,30 @@ void gbi_window_leave(gbi_task *task)
     }
     booking->stage = GBI_OUTSIDE;
     task->scheduler->balancer.stirred_cards |= bit_of(task->device->card);
+}
+
+void gbi_window_change_flow(gbi_task *task, gbi_flow *flow)
+{
+    gbi_booking *booking = &task->as.launch.booking;
+    if (booking->stage == GBI_IN_LINE) {
+        gbi_window_leave(task);
+        gbi_make_ready(task);
+    }
+    if (!booking->is_tallied) {
+        booking->flow = flow;
+        return;
+    }
+    const bool is_inside = booking->stage == GBI_INSIDE;
+    if (is_inside) {
+        vacate(booking);
+    }
+    gbi_unbook(task);
+    booking->flow = flow;
+    gbi_book(task);
+    if (is_inside) {
+        occupy(booking);
+        task->scheduler->balancer.stirred_cards |= bit_of(flow->card);
+    }
 }
 
 /* The CPU may have any number inside, so only the oldest are looked at. */
@@ -227,10 +286,10 @@ static void reprice_inside(gbi_workload *workload)
         gbi_task *task = task_of_booking(link);
         const gbi_booking *booking = &task->as.launch.booking;
         workload->inside_ns -= booking->usual_ns;
-        workload->charged_ns -= booking->charge_ns;
+        vacate(booking);
         price(task);
         workload->inside_ns += booking->usual_ns;
-        workload->charged_ns += booking->charge_ns;
+        occupy(booking);
     }
 }
 
@@ -270,8 +329,11 @@ static bool is_better_elsewhere(gbi_task *task, const occupancy *taken)
     if (!booking->is_movable || booking->moves >= MOST_MOVES) {
         return false;
     }
-    const gbi_forecast here = gbi_forecast_after(
-        task, task->as.launch.program, gbi_committed_ns(task->device) + taken->invited_ns);
+    uint64_t wait_ns = gbi_committed_ns(task->device) + taken->invited_ns;
+    if (task->scheduler->sharing->is_on) {
+        wait_ns = gbi_min(wait_ns, gbi_wait_ns(task, task->as.launch.program));
+    }
+    const gbi_forecast here = gbi_forecast_after(task, task->as.launch.program, wait_ns);
     const bool has_moved = move_if_better(task, alternatives(task), &here);
     booking->moves += has_moved;
     return has_moved;
@@ -288,11 +350,11 @@ static void prefetch_next(const gbi_task *task)
     }
 }
 
-static void serve_line(gbi_workload *workload)
+static void serve_line(const gbi_window *window)
 {
-    occupancy taken = occupancy_of(workload);
-    while (!gbi_list_is_empty(&workload->line)) {
-        gbi_task *task = gbi_task_of_job(workload->line.first);
+    occupancy taken = occupancy_of(window);
+    while (!gbi_list_is_empty(&window->line)) {
+        gbi_task *task = gbi_task_of_job(window->line.first);
         const gbi_booking *booking = &task->as.launch.booking;
         price(task);
         if (!has_room(task->device, &taken, booking->is_movable, booking->charge_ns)) {
@@ -324,7 +386,7 @@ static void take_from(gbi_workload *busy, const gbi_card *idle, occupancy *taken
         const gbi_device_set set = alternatives(task) & routes;
         if (set != 0) {
             price(task);
-            const uint64_t backlog_ns = gbi_backlog_ns(task->device);
+            const uint64_t backlog_ns = gbi_wait_ns(task, task->as.launch.program);
             const gbi_forecast here =
                 gbi_forecast_after(task, task->as.launch.program,
                                    backlog_ns - gbi_min(backlog_ns, task->as.launch.predicted_ns));
@@ -360,7 +422,7 @@ static void share_out(gbi_scheduler *scheduler)
             gbi_card_route(&cards[idle], balancer->sound) == NULL) {
             continue;
         }
-        occupancy taken = occupancy_of(&balancer->workloads[idle]);
+        occupancy taken = occupancy_of_card(&balancer->workloads[idle]);
         for (uint64_t busy = cards_with_movable_work(balancer);
              busy != 0 && has_room(cards[idle].routes, &taken, true, 1);) {
             uint32_t longest = gbi_first_index(busy);
@@ -380,9 +442,10 @@ static void share_out(gbi_scheduler *scheduler)
 static void dissolve_lines(gbi_balancer *balancer)
 {
     for (uint64_t rest = balancer->lined_cards; rest != 0; rest &= rest - 1) {
-        const gbi_list *line = &balancer->workloads[gbi_first_index(rest)].line;
-        while (!gbi_list_is_empty(line)) {
-            gbi_task *task = gbi_task_of_job(line->first);
+        const gbi_list *lined = &balancer->workloads[gbi_first_index(rest)].lined;
+        while (!gbi_list_is_empty(lined)) {
+            gbi_task *task =
+                gbi_task_of_job(GBI_CONTAINER(lined->first, gbi_window, lined_link)->line.first);
             gbi_window_leave(task);
             gbi_make_ready(task);
         }
@@ -406,8 +469,11 @@ static void refill_card(gbi_scheduler *scheduler, uint32_t card)
         scheduler->devices->card_count > 1) {
         workload->progress_at_ns = gbi_now_ns();
     }
-    serve_line(workload);
-    if (gbi_list_is_empty(&workload->line)) {
+    for (gbi_link *link = workload->lined.first, *next; link != NULL; link = next) {
+        next = link->next;
+        serve_line(GBI_CONTAINER(link, gbi_window, lined_link));
+    }
+    if (gbi_list_is_empty(&workload->lined)) {
         scheduler->balancer.lined_cards &= ~((uint64_t)1 << card);
     }
 }

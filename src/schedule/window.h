@@ -1,5 +1,5 @@
-/* Gives each card a window of work, in predicted time. Launches beyond it wait with their buffers
- * untouched, so they can still move to another card. */
+/* Gives each flow on a card a window of work, in predicted time. Launches beyond it wait with their
+ * buffers untouched, so they can still move to another card. */
 #ifndef GBI_SCHEDULE_WINDOW_H
 #define GBI_SCHEDULE_WINDOW_H
 
@@ -12,6 +12,9 @@ bool gbi_window_enter(gbi_task *task);
 /* Takes a placed launch out of its card's window, or out of the line for it, which leaves it
  * waiting. It may be in neither. It keeps its device. */
 void gbi_window_leave(gbi_task *task);
+
+/* Moves a placed launch to another flow on the same card. */
+void gbi_window_change_flow(gbi_task *task, gbi_flow *flow);
 
 /* Lets waiting launches in, and moves some to cards that would otherwise be idle. Every settling
  * calls it. */

@@ -21,7 +21,7 @@ typedef struct gbi_window {
     uint64_t charged_ns;
     gbi_list line; /* launches, linked by their jobs */
     gbi_link lined_link;
-    uint64_t booked_count; /* launches placed on the card, and their time as first predicted */
+    uint64_t booked_count; /* launches placed on the card, and their usual time */
     uint64_t booked_ns;
     gbi_link booked_link;
 } gbi_window;
