@@ -5,7 +5,7 @@
 #define SECOND ((uint64_t)1000000000)
 #define MAX_SIZE ((uint64_t)1 << 60)
 
-enum { MAX_ENTRIES = 256, MAX_RULES = 1024 };
+enum { MAX_ENTRIES = 256, MAX_RULES = 1024, MAX_TENANTS = 4096 };
 
 /* The sections of gb_policy have no types of their own, so they all stand at offset 0, and their
  * keys at offsets in the whole. */
@@ -34,11 +34,15 @@ enum { MAX_ENTRIES = 256, MAX_RULES = 1024 };
 _Static_assert(GBI_COMPONENT_COUNT == 6, "log.components needs a key for each component");
 _Static_assert(sizeof(gbi_vector_limit) == sizeof(unsigned) &&
                    sizeof(gbi_strategy) == sizeof(unsigned) &&
+                   sizeof(gb_priority) == sizeof(unsigned) &&
                    sizeof(gbi_preempt) == sizeof(unsigned) &&
                    sizeof(gb_ring_mode) == sizeof(unsigned),
                "a word is stored as an unsigned");
 
 const char *const gbi_standard_backends[] = {"cuda", "vulkan", "opencl", "cpu", NULL};
+
+const char *const gbi_priority_words[] = {"auto", "background", "low", "normal",
+                                          "high", "urgent",     NULL};
 
 /* clang-format off */
 static const gbi_key kernel_rule = {.kind = GBI_KEY_SECTION, .children = KEYS(
@@ -46,6 +50,19 @@ static const gbi_key kernel_rule = {.kind = GBI_KEY_SECTION, .children = KEYS(
      .required = true},
     {.name = "devices", .kind = GBI_KEY_LIST, .offset = offsetof(gbi_kernel_rule, devices),
      .required = true, OF(SELECTOR, gbi_selector)})};
+
+#define TENANT_KEY(key_name, key_kind, field, ...)                                                 \
+    {.name = (key_name), .kind = GBI_KEY_##key_kind, .offset = offsetof(gbi_tenant_entry, field),  \
+     __VA_ARGS__}
+
+static const gbi_key tenant_entry = {.kind = GBI_KEY_SECTION, .children = KEYS(
+    TENANT_KEY("name", TENANT, name, .required = true),
+    TENANT_KEY("weight", COUNT, weight, .initial = "1", .min = 1, .max = GB_MAX_TENANT_WEIGHT),
+    TENANT_KEY("memory_quota", SIZE, memory_quota_bytes, .initial = "auto", .takes_auto = true,
+        .min = 1, .max = MAX_SIZE),
+    TENANT_KEY("max_queued", COUNT, max_queued, .initial = "auto", .takes_auto = true,
+        .min = 1, .max = 1U << 30),
+    TENANT_KEY("priority", WORD, priority, .initial = "auto", .words = gbi_priority_words))};
 
 const gbi_key gbi_root_key = SECTION("",
     KEY("version", VERSION, version, .initial = "1"),
@@ -130,7 +147,11 @@ const gbi_key gbi_root_key = SECTION("",
         KEY("stall_time", TIME, rings.stall_time_ns, .initial = "10s",
             .min = 1000 * MICROSECOND, .max = 3600 * SECOND),
         KEY("spill_limit", SIZE, rings.spill_limit_bytes, .initial = "256MiB", .max = MAX_SIZE)),
+    KEY("tenants", LIST, tenants, .children = &tenant_entry,
+        .entry_bytes = sizeof(gbi_tenant_entry), .max = MAX_TENANTS),
     SECTION("sharing",
+        KEY("tenant", TENANT, sharing.tenant, .initial = GB_DEFAULT_TENANT),
+        KEY("priority", WORD, sharing.priority, .initial = "normal", .words = gbi_priority_words),
         KEY("preempt", WORD, sharing.preempt, .initial = "auto", WORDS("auto", "always", "never")),
         KEY("slice", TIME, sharing.slice_ns, .initial = "500us",
             .min = 10 * MICROSECOND, .max = 10 * SECOND),

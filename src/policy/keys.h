@@ -28,6 +28,7 @@ typedef enum gbi_key_kind {
     GBI_KEY_TEXT,     /* an owned string */
     GBI_KEY_ID_GLOB,  /* an owned string */
     GBI_KEY_BACKEND,  /* an owned string */
+    GBI_KEY_TENANT,   /* an owned string */
     GBI_KEY_SELECTOR, /* gbi_selector */
 } gbi_key_kind;
 
@@ -57,6 +58,9 @@ extern const gbi_key gbi_root_key;
 /* The standard backends in their default order, ended by NULL. */
 extern const char *const gbi_standard_backends[];
 
+/* Each gb_priority's word, ended by NULL. */
+extern const char *const gbi_priority_words[];
+
 /* Any list's field. Copied in and out, since the fields have pointer types of their own. */
 typedef struct gbi_entries {
     char *items;
@@ -78,7 +82,7 @@ static inline bool gbi_key_is_scalar(const gbi_key *key)
 static inline bool gbi_key_is_string(const gbi_key *key)
 {
     return key->kind == GBI_KEY_TEXT || key->kind == GBI_KEY_ID_GLOB ||
-           key->kind == GBI_KEY_BACKEND;
+           key->kind == GBI_KEY_BACKEND || key->kind == GBI_KEY_TENANT;
 }
 
 /* The key of `section` that the first `length` bytes of `name` name, or NULL. */

@@ -6,6 +6,7 @@
 #include "policy/ascii.h"
 #include "policy/field.h"
 #include "policy/read.h"
+#include "policy/tenants.h"
 
 #include <stdlib.h>
 
@@ -73,6 +74,7 @@ static gb_status read_into(const gbi_source *source, gb_policy *policy, size_t o
         gb_fail(GB_ERROR_POLICY, "it is more than `memory.pool_limit`; lower it or raise that");
         return gbi_source_blame_key(source, "memory.initial_pool");
     }
+    GBI_TRY(gbi_policy_check_tenants(source, policy));
     size_t length = 0;
     GBI_TRY(gb_policy_format(policy, NULL, 0, &length));
     return length <= GB_MAX_POLICY_BYTES ? GB_OK : refuse_size(source, " when written in full");

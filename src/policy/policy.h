@@ -7,6 +7,7 @@
 
 #include <gpubridge/policy.h>
 #include <gpubridge/ring.h>
+#include <gpubridge/tenant.h>
 
 /* `auto` in a key that takes it. */
 #define GBI_AUTO UINT64_MAX
@@ -35,6 +36,19 @@ typedef struct gbi_kernel_rules {
     gbi_kernel_rule *items;
     size_t count;
 } gbi_kernel_rules;
+
+typedef struct gbi_tenant_entry {
+    char *name;
+    uint64_t weight;
+    uint64_t memory_quota_bytes; /* these two, or GBI_AUTO: no limit */
+    uint64_t max_queued;
+    gb_priority priority;
+} gbi_tenant_entry;
+
+typedef struct gbi_tenant_entries {
+    gbi_tenant_entry *items;
+    size_t count;
+} gbi_tenant_entries;
 
 typedef enum gbi_vector_limit {
     GBI_VECTOR_AUTO,
@@ -124,7 +138,10 @@ struct gb_policy {
         gbi_preempt preempt;
         uint64_t slice_ns;
         uint64_t least_share; /* of GBI_WHOLE */
+        char *tenant;         /* GB_DEFAULT_TENANT, or one of `tenants` */
+        gb_priority priority;
     } sharing;
+    gbi_tenant_entries tenants;
     struct {
         uint64_t level;                           /* gb_log_level */
         uint64_t components[GBI_COMPONENT_COUNT]; /* the same, or GBI_AUTO: `level` */
@@ -149,6 +166,9 @@ void gbi_policy_log_levels(const gb_policy *policy, gb_log_level levels[GBI_COMP
 
 /* Checks a number from the API as the key at `path` would be. The sentence gives only the cause. */
 gb_status gbi_policy_check_number(const char *path, uint64_t value);
+
+/* Refuses what cannot be a tenant's name, with `status`. */
+gb_status gbi_tenant_name_check(const char *name, gb_status status);
 
 /* NULL for `auto`. */
 const char *gbi_policy_cache_path(const gb_policy *policy);

@@ -272,6 +272,9 @@ gb_status gbi_scalar_read(const gbi_key *key, const char *text, void *field)
         return read_id_glob(text, field);
     case GBI_KEY_BACKEND:
         return read_backend(text, field);
+    case GBI_KEY_TENANT:
+        GBI_TRY(gbi_tenant_name_check(text, GB_ERROR_POLICY));
+        return read_text(text, field);
     case GBI_KEY_SELECTOR:
         return gbi_selector_parse(text, field) == GB_OK ? GB_OK : GB_ERROR_POLICY;
     default:

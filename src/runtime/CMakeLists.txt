@@ -26,6 +26,7 @@ gpubridge_add_part(runtime
   sequence/expansion.c
   sequence/sequence.c
   split.c
+  tenant.c
   transfer.c
 )
 gpubridge_embed(gpubridge_runtime gbi_sequence_clear sequence/clear.cl)

@@ -89,9 +89,14 @@ static gb_status replace(gb_runtime *runtime, gb_policy *next)
     status = status == GB_OK ? check_backends(&runtime->devices, next) : status;
     if (status == GB_OK) {
         gbi_enter(runtime);
-        put_in_force(runtime, next);
-        give_memory_back(runtime);
+        status = gbi_tenancy_follow(&runtime->sharing, next);
+        if (status == GB_OK) {
+            put_in_force(runtime, next);
+            give_memory_back(runtime);
+        }
         gbi_leave(runtime, GB_OK);
+    }
+    if (status == GB_OK) {
         gbi_remembered_read(&runtime->remembered);
     }
     gb_policy_destroy(next);

@@ -261,6 +261,8 @@ static void at_exit(gbi_resident *resident)
 
 static gb_status start(gb_runtime *runtime, const gb_runtime_desc *desc)
 {
+    gbi_enter(runtime);
+    GBI_TRY(gbi_leave(runtime, gbi_tenancy_follow(&runtime->sharing, runtime->context.policy)));
     GBI_TRY(gbi_devices_start(&runtime->devices, &gbi_cpu_backend, desc));
     gbi_enter(runtime);
     GBI_TRY(gbi_leave(runtime, gbi_node_open(runtime->memory.host)));

@@ -1,4 +1,5 @@
 gpubridge_add_part(share
+  tenancy.c
   sharing.c
   tenant.c
   turns.c

@@ -10,14 +10,13 @@ void gbi_sharing_init(gbi_sharing *sharing, gbi_context *context,
     sharing->default_tenant = (gbi_tenant){
         .sharing = sharing, .name = GB_DEFAULT_TENANT, .is_default = true, .weight = 1};
     gbi_list_append(&sharing->tenants, &sharing->default_tenant.link);
+    sharing->tenancy.usual = &sharing->default_tenant;
     gbi_sharing_follow_policy(sharing);
 }
 
 void gbi_sharing_finish(gbi_sharing *sharing)
 {
-    for (gbi_link *link; (link = gbi_list_pop(&sharing->tenants)) != NULL;) {
-        gbi_tenant_release(GBI_CONTAINER(link, gbi_tenant, link));
-    }
+    gbi_tenancy_finish(sharing);
 }
 
 void gbi_sharing_follow_policy(gbi_sharing *sharing)

@@ -2,6 +2,7 @@
 #ifndef GBI_SHARE_SHARING_H
 #define GBI_SHARE_SHARING_H
 
+#include "share/tenancy.h"
 #include "share/turns.h"
 
 struct gbi_sharing {
@@ -10,6 +11,7 @@ struct gbi_sharing {
      * off again, and work from before it came on may still be running without a seat. */
     bool is_on;
     gbi_list tenants;
+    gbi_tenancy tenancy;
     gbi_tenant default_tenant;
     uint64_t stirred_cards; /* a bit for each card on which a deal may grant a seat */
     /* gbi_settle, for what lets turns go ahead from outside the scheduler, such as an alarm. */

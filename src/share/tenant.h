@@ -8,15 +8,33 @@
 
 typedef struct gbi_sharing gbi_sharing;
 
+typedef struct gbi_tenant_settings {
+    uint32_t weight;
+    gb_priority priority;
+    uint64_t memory_quota_bytes;
+    uint32_t max_queued;
+} gbi_tenant_settings;
+
 typedef struct gbi_tenant {
-    gbi_link link;
+    gbi_link link; /* among all that live, removed or not */
     gbi_sharing *sharing;
     char name[GB_MAX_TENANT_NAME + 1];
     bool is_default; /* it lasts as long as the runtime, and counts no references */
     uint64_t references;
     uint32_t weight;
-    gb_priority priority; /* may be GB_PRIORITY_DEFAULT */
-    uint64_t device_ns;   /* all that its turns have used */
+    gb_priority priority;        /* may be GB_PRIORITY_DEFAULT */
+    uint64_t memory_quota_bytes; /* on each card; 0 for none */
+    uint32_t max_queued;         /* 0 for none */
+    bool is_defined;             /* the application has given it settings */
+    bool is_listed;              /* the policy has an entry for it, which is `listed` */
+    bool is_removed;
+    gbi_tenant_settings listed;
+
+    uint64_t device_ns; /* all that its turns have used */
+    uint64_t launches;
+    uint64_t queued;
+    uint64_t refusals;
+    uint64_t held_bytes[GBI_MAX_DEVICES]; /* on each card */
     /* For each card, one flow for each priority, or NULL until it has work there. */
     struct gbi_flow *flows[GBI_MAX_DEVICES];
 } gbi_tenant;

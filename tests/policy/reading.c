@@ -31,7 +31,9 @@ static void defaults_are_the_documented_ones(void **state)
         "rings:\n  device: \"auto\"\n  mode: auto\n  queue_capacity: auto\n  grid_size: auto\n"
         "  block_size: auto\n  max_actors: 16777216\n  batch_size: 1024\n  batch_delay: 100us\n"
         "  idle_time: 1ms\n  lease: 100ms\n  stall_time: 10s\n  spill_limit: 256MiB\n"
-        "sharing:\n  preempt: auto\n  slice: 500us\n  least_share: 5%\n"
+        "tenants: []\n"
+        "sharing:\n  tenant: \"default\"\n  priority: normal\n  preempt: auto\n  slice: 500us\n  "
+        "least_share: 5%\n"
         "log:\n  level: warn\n  components:\n    runtime: auto\n    device: auto\n"
         "    backend: auto\n    memory: auto\n    catalog: auto\n    schedule: auto\n");
     assert_true(policy->cpu.threads == GBI_AUTO && policy->memory.pool_limit_bytes == GBI_AUTO);
