@@ -169,7 +169,10 @@ enum gb_launch_flags {
      * rather than wait when `placement.max_pending` launches are pending. */
     GB_LAUNCH_NO_BLOCK = 1U << 1,
     /* Use the CPU, if policy allows, when no device that `device` matches can take the work. */
-    GB_LAUNCH_FALLBACK = 1U << 2
+    GB_LAUNCH_FALLBACK = 1U << 2,
+    /* All or nothing, for a plan, a split launch or a replay as a whole. Unless it ends with GB_OK
+     * its buffers are as they were before it, and later work on them goes on from there. */
+    GB_LAUNCH_TRANSACTIONAL = 1U << 3
 };
 
 enum gb_retry_flags {
