@@ -191,23 +191,30 @@ static void account(gbi_flow *flow, double ns, bool is_owed)
     }
 }
 
-/* Each priority that was kept waiting earns its least share of what a higher one has used. */
-static void record_use(gbi_flow *flow, uint64_t used_ns)
+/* A priority that is kept waiting earns its least share of all that is used meanwhile. */
+static void record_debts(const gbi_flow *flow, double used_ns, bool was_owed)
 {
     gbi_hall *hall = hall_of(flow);
-    hall->used_ns += used_ns;
-    flow->tenant->device_ns += used_ns;
-    const double share = (double)sharing_of(flow)->context->policy->sharing.least_share / GBI_WHOLE;
-    for (int i = 0; i < (int)flow->priority - 1; i++) {
-        gbi_level *lower = &hall->levels[i];
-        const double owed_ns = lower->owed_ns + (double)used_ns * share / (1 - share);
-        const gbi_turn *first = first_of(lower);
+    const double earned_ns =
+        used_ns * (double)sharing_of(flow)->context->policy->sharing.least_share / GBI_WHOLE;
+    const int end = was_owed ? GBI_PRIORITY_COUNT - 1 : (int)flow->priority - 1;
+    for (int i = 0; i < end; i++) {
+        gbi_level *level = &hall->levels[i];
+        const gbi_turn *first = first_of(level);
         /* Nothing is saved up beyond what its next turn needs, and a little more. */
         const double most_ns =
-            first != NULL ? (double)(length_of(first) + slice_ns(flow)) + (double)used_ns * share
-                          : 0;
-        lower->owed_ns = fmin(owed_ns, most_ns);
+            first != NULL ? (double)(length_of(first) + slice_ns(flow)) + earned_ns : 0;
+        level->owed_ns = fmin(level->owed_ns + earned_ns, most_ns);
     }
+    if (!was_owed) {
+        level_of(flow)->owed_ns = 0; /* it runs in its own right, so it is not being starved */
+    }
+}
+
+static void record_use(gbi_flow *flow, uint64_t used_ns)
+{
+    hall_of(flow)->used_ns += used_ns;
+    flow->tenant->device_ns += used_ns;
 }
 
 void gbi_flow_charge(gbi_flow *flow, uint64_t used_ns)
@@ -215,6 +222,7 @@ void gbi_flow_charge(gbi_flow *flow, uint64_t used_ns)
     catch_up(flow);
     account(flow, (double)used_ns, false);
     record_use(flow, used_ns);
+    record_debts(flow, (double)used_ns, false);
 }
 
 static void seat(gbi_turn *turn)
@@ -277,6 +285,7 @@ static void leave_seat(gbi_turn *turn, uint64_t used_ns)
     flow->seated--;
     account(flow, (double)used_ns - (double)turn->length_ns, turn->is_owed);
     record_use(flow, used_ns);
+    record_debts(flow, (double)used_ns, turn->is_owed);
     if (turn->length_ns == turn->most_ns && used_ns < slice_ns(flow) &&
         gbi_list_is_empty(&flow->waiting) && flow->virtual_ns < level->clock_ns) {
         level->absentee = flow;

@@ -9,4 +9,4 @@ gpubridge_add_test(schedule-remembered SOURCES remembered.c
   LIBRARIES gpubridge_sim_machine gpubridge_static)
 target_include_directories(test-schedule-remembered SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
 gpubridge_add_test(schedule-balance SOURCES balance/main.c balance/lessons.c balance/model.c
-  balance/windows.c LIBRARIES gpubridge_sim_machine gpubridge_static)
+  balance/priorities.c balance/windows.c LIBRARIES gpubridge_sim_machine gpubridge_static)

@@ -38,5 +38,6 @@ size_t rehearse(lesson launch, const uint64_t *ns_by_gpu);
 
 int run_model_tests(void);
 int run_window_tests(void);
+int run_priority_tests(void);
 
 #endif

@@ -3,5 +3,5 @@
 
 int main(void)
 {
-    return run_model_tests() + run_window_tests();
+    return run_model_tests() + run_window_tests() + run_priority_tests();
 }

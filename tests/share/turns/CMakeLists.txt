@@ -1,0 +1,1 @@
+gpubridge_add_test(share-turns SOURCES turns.c LIBRARIES gpubridge_sim_machine gpubridge_static)
