@@ -205,12 +205,26 @@ gb_status gbi_workers_ensure_thread(gbi_workers *workers)
     return status;
 }
 
-gb_status gbi_workers_post(gbi_workers *workers, gbi_job *job)
+/* NULL if there is none. */
+static gbi_link *first_below(const gbi_list *jobs, int rank)
 {
+    if (jobs->last == NULL || GBI_CONTAINER(jobs->last, gbi_job, link)->rank >= rank) {
+        return NULL;
+    }
+    gbi_link *link = jobs->first;
+    while (GBI_CONTAINER(link, gbi_job, link)->rank >= rank) {
+        link = link->next;
+    }
+    return link;
+}
+
+gb_status gbi_workers_post_ranked(gbi_workers *workers, gbi_job *job, int rank)
+{
+    job->rank = rank;
     gbi_lock(&workers->lock);
     const gb_status status = workers->thread_count != 0 ? GB_OK : start_thread(workers);
     if (status == GB_OK) {
-        gbi_list_append(&workers->jobs, &job->link);
+        gbi_list_insert_before(&workers->jobs, first_below(&workers->jobs, rank), &job->link);
         summon(workers, ++workers->job_count);
     }
     gbi_unlock(&workers->lock);

@@ -12,6 +12,7 @@
 typedef struct gbi_job {
     gbi_link link;
     void (*run)(struct gbi_job *job);
+    int rank; /* set by posting */
 } gbi_job;
 
 typedef struct gbi_workers {
@@ -44,8 +45,14 @@ void gbi_workers_finish(gbi_workers *workers);
 /* Starts the first thread if there is none. After that, posting cannot fail. */
 gb_status gbi_workers_ensure_thread(gbi_workers *workers);
 
-/* Fails only if there is no thread and none can be started. */
-gb_status gbi_workers_post(gbi_workers *workers, gbi_job *job);
+/* The job goes ahead of those of a lower rank. It fails only if there is no thread and none can be
+ * started. */
+gb_status gbi_workers_post_ranked(gbi_workers *workers, gbi_job *job, int rank);
+
+static inline gb_status gbi_workers_post(gbi_workers *workers, gbi_job *job)
+{
+    return gbi_workers_post_ranked(workers, job, 0);
+}
 
 bool gbi_workers_own_this_thread(gbi_workers *workers);
 

@@ -279,10 +279,10 @@ static gb_status add_group(gb_plan *plan, gb_kernel *kernel)
 static gb_status set_owners(gb_runtime *runtime, gbi_list *tasks, const gbi_launch_request *request)
 {
     gbi_owner owner = {0};
-    GBI_TRY(gbi_owner_find(&runtime->sharing, request->tenant, request->priority, &owner));
+    GBI_TRY(gbi_owner_find(&runtime->sharing, request->target.tenant, request->target.priority,
+                           &owner));
     GBI_LIST_EACH (link, tasks) {
-        gbi_task_of_link(link)->owner = owner;
-        gbi_tenant_retain(owner.tenant);
+        gbi_task_set_owner(gbi_task_of_link(link), owner);
     }
     return GB_OK;
 }
@@ -290,8 +290,7 @@ static gb_status set_owners(gb_runtime *runtime, gbi_list *tasks, const gbi_laun
 gb_status gbi_conclude_launch(gb_runtime *runtime, gb_status status, gbi_list *tasks,
                               const gbi_launch_request *request, gb_event **event)
 {
-    if (status == GB_OK && (runtime->sharing.is_on || request->tenant != NULL ||
-                            request->priority != GB_PRIORITY_DEFAULT)) {
+    if (status == GB_OK && gbi_target_is_shared(&runtime->scheduler, &request->target)) {
         status = set_owners(runtime, tasks, request);
     }
     if (status == GB_OK) {

@@ -11,8 +11,6 @@ typedef struct gbi_launch_request {
     gbi_manner manner;
     gbi_target target;
     uint64_t timeout_ns;
-    const char *tenant;
-    gb_priority priority;
 } gbi_launch_request;
 
 /* `desc` may be NULL. It needs no lock. */

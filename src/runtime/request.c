@@ -48,8 +48,8 @@ gb_status gbi_launch_request_read(gbi_launch_request *request, const gb_launch_d
     request->target =
         (gbi_target){.selector = desc->device, .may_fall_back = (flags & GB_LAUNCH_FALLBACK) != 0};
     request->timeout_ns = desc->timeout_ns != GB_WAIT_FOREVER ? desc->timeout_ns : 0;
-    request->tenant = desc->tenant;
-    request->priority = desc->priority;
+    request->target.tenant = desc->tenant;
+    request->target.priority = desc->priority;
     if (desc->priority != GB_PRIORITY_DEFAULT) {
         GBI_TRY(gbi_priority_check(desc->priority, "gb_launch_desc.priority"));
     }

@@ -94,6 +94,11 @@ gb_status gbi_set_candidates(gbi_task *task, const gbi_target *target)
 {
     gbi_launch *launch = &task->as.launch;
     gb_kernel *kernel = launch->kernel;
+    if (gbi_target_is_shared(task->scheduler, target)) {
+        gbi_owner owner = {0};
+        GBI_TRY(gbi_owner_find(task->scheduler->sharing, target->tenant, target->priority, &owner));
+        gbi_task_set_owner(task, owner);
+    }
     gbi_device_set allowed = 0;
     GBI_TRY(resolve(task->scheduler, kernel, target, &allowed, &launch->may_fall_back,
                     &launch->booking.named_hosts));

@@ -10,10 +10,19 @@ typedef struct gbi_target {
     bool may_fall_back;
     gb_kernel *ruled; /* the plan whose rule its steps follow, or NULL */
     gbi_retry_rule retry;
+    const char *tenant; /* these two: as in gb_launch_desc */
+    gb_priority priority;
     gbi_device_set home; /* these two: as in gbi_part */
     bool is_step;
     struct gbi_venue *venue; /* what compared devices for `home`; only while a plan is recorded */
 } gbi_target;
+
+/* Whether its work may be for anyone but the default tenant at normal priority. */
+static inline bool gbi_target_is_shared(const gbi_scheduler *scheduler, const gbi_target *target)
+{
+    return scheduler->sharing->is_on || target->tenant != NULL ||
+           target->priority != GB_PRIORITY_DEFAULT;
+}
 
 /* The devices that `target` allows `kernel`, whether or not it has a variant for them. */
 gb_status gbi_allowed_devices(gbi_scheduler *scheduler, gb_kernel *kernel, const gbi_target *target,
@@ -23,7 +32,8 @@ gb_status gbi_allowed_devices(gbi_scheduler *scheduler, gb_kernel *kernel, const
 gb_status gbi_explain_unrunnable(const gbi_scheduler *scheduler, const gb_kernel *kernel,
                                  const gbi_target *target, gbi_device_set allowed);
 
-/* Sets a new launch's candidates, or refuses it if it is already plain that none will do. */
+/* Sets a new launch's owner and candidates, or refuses it if it is already plain that none will do.
+ */
 gb_status gbi_set_candidates(gbi_task *task, const gbi_target *target);
 
 /* Whether the launch's buffers and range fit the program's device. It sets the launch's grid. */

@@ -78,7 +78,8 @@ static void dispatch(gbi_task *task, gbi_task_state step)
                                ? &task->scheduler->context->cpu_workers
                                : &node_of(task)->device->stream->movers;
     task->job.run = run_in_background;
-    const gb_status status = gbi_workers_post(workers, &task->job);
+    const gb_status status = gbi_workers_post_ranked(
+        workers, &task->job, (int)task->owner.priority - GB_PRIORITY_NORMAL);
     if (status != GB_OK) {
         gbi_task_fail(task, status);
         if (step == GBI_TASK_RUNNING && task->kind == GBI_TASK_LAUNCH) {

@@ -102,6 +102,8 @@ static gb_status aim_step(const gbi_script_step *step, const gbi_target *target)
 {
     gbi_target own = step->target;
     own.selector = target->selector;
+    own.tenant = target->tenant;
+    own.priority = target->priority;
     own.may_fall_back = target->may_fall_back || step->is_internal;
     return gbi_set_candidates(step->pattern, &own);
 }
@@ -138,7 +140,7 @@ gb_status gbi_script_aim(gbi_script *script, const gbi_target *target)
     return GB_OK;
 }
 
-double gbi_script_rank(const gbi_script *script)
+double gbi_script_rank(const gbi_script *script, gbi_owner owner)
 {
     const gb_device *device = script->device;
     double own_ns = 0;
@@ -160,7 +162,8 @@ double gbi_script_rank(const gbi_script *script)
     }
     const bool is_gpu = !gbi_is_cpu(device) && device->desc.kind != GB_DEVICE_SOFTWARE;
     own_ns *= !is_gpu && device->context->policy->prefer_gpu ? GBI_NEAR_TIE : 1;
-    return runs_here ? (double)gbi_backlog_ns(device) + own_ns + elsewhere_ns : INFINITY;
+    return runs_here ? (double)gbi_backlog_ahead_ns(owner, device, own_ns) + own_ns + elsewhere_ns
+                     : INFINITY;
 }
 
 /* NULL if there is none. */

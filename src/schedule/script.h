@@ -56,7 +56,7 @@ gb_status gbi_script_aim(gbi_script *script, const gbi_target *target);
 
 /* Nanoseconds from now until a replay would be done, weighted as for placement. Infinite if none of
  * it would run on the script's device. */
-double gbi_script_rank(const gbi_script *script);
+double gbi_script_rank(const gbi_script *script, gbi_owner owner);
 
 /* Whether no step has yet to be loaded on its device, and the start of that in the background. */
 bool gbi_script_is_loaded(const gbi_script *script);

@@ -190,6 +190,14 @@ gb_status gbi_task_create_hold(gbi_scheduler *scheduler, const struct gbi_hold_d
                                gbi_task **task);
 gb_status gbi_task_create_group(gbi_scheduler *scheduler, gbi_task **task);
 
+/* For a task that has not been submitted. */
+static inline void gbi_task_set_owner(gbi_task *task, gbi_owner owner)
+{
+    gbi_tenant_retain(owner.tenant);
+    gbi_tenant_release(task->owner.tenant);
+    task->owner = owner;
+}
+
 /* The task was made with room for it. */
 static inline void gbi_task_add_use(gbi_task *task, gbi_use use)
 {

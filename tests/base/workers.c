@@ -87,12 +87,44 @@ static void finishing_runs_every_job_that_was_posted(void **state)
     }
 }
 
+static pthread_barrier_t all_posted;
+static int jobs_run;
+
+static void note_place(gbi_job *job)
+{
+    if (jobs_run == 0) {
+        pthread_barrier_wait(&all_posted);
+    }
+    GBI_CONTAINER(job, counted_job, job)->runs = ++jobs_run;
+}
+
+static void jobs_run_by_rank_and_then_in_order(void **state)
+{
+    (void)state;
+    static const int ranks[] = {2, -1, 0, 1, 0, -1, 1};
+    static const int places[] = {1, 6, 4, 2, 5, 7, 3};
+    counted_job jobs[COUNT_OF(ranks)];
+    pthread_barrier_init(&all_posted, NULL, 2);
+    gbi_workers_init(&workers, "test", NULL, 1, 0);
+    for (size_t i = 0; i < COUNT_OF(ranks); i++) {
+        jobs[i].job.run = note_place;
+        assert_ok(gbi_workers_post_ranked(&workers, &jobs[i].job, ranks[i]));
+    }
+    pthread_barrier_wait(&all_posted);
+    gbi_workers_finish(&workers);
+    pthread_barrier_destroy(&all_posted);
+    for (size_t i = 0; i < COUNT_OF(ranks); i++) {
+        assert_int_equal(jobs[i].runs, places[i]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(loops_from_many_threads_run_each_index_once),
         cmocka_unit_test(a_loop_gets_all_the_threads_and_one_thread_starts_none),
         cmocka_unit_test(finishing_runs_every_job_that_was_posted),
+        cmocka_unit_test(jobs_run_by_rank_and_then_in_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -61,10 +61,10 @@ static gb_status obtain_script(gb_sequence *sequence, gb_device *device, const g
     return GB_OK;
 }
 
-static double rank_of(const gbi_script *script)
+static double rank_of(const gbi_script *script, gbi_owner owner)
 {
     const gb_device *device = script->device;
-    const double rank = gbi_script_rank(script);
+    const double rank = gbi_script_rank(script, owner);
     switch (isinf(rank) ? GBI_EARLIEST_FINISH : device->context->policy->placement.strategy) {
     case GBI_ROUND_ROBIN:
         return (double)gbi_workload_of(device)->turn;
@@ -82,7 +82,8 @@ typedef struct contender {
 
 /* As for a launch, one that is ready goes before a better one that has yet to compile. If every
  * device refuses, it gives one of them. */
-static gb_device *compare(gb_sequence *sequence, gbi_device_set set, const gbi_target *target)
+static gb_device *compare(gb_sequence *sequence, gbi_device_set set, const gbi_target *target,
+                          gbi_owner owner)
 {
     gbi_scheduler *scheduler = &sequence->runtime->scheduler;
     contender best = {scheduler->devices->all[gbi_first_index(set)], INFINITY};
@@ -91,7 +92,7 @@ static gb_device *compare(gb_sequence *sequence, gbi_device_set set, const gbi_t
     for (gbi_device_set rest = set; rest != 0; rest &= rest - 1) {
         gb_device *device = scheduler->devices->all[gbi_first_index(rest)];
         if (obtain_script(sequence, device, target, &script) == GB_OK) {
-            const contender own = {device, rank_of(script)};
+            const contender own = {device, rank_of(script, owner)};
             best = own.rank < best.rank ? own : best;
             ready = own.rank < ready.rank && gbi_script_is_loaded(script) ? own : ready;
         }
@@ -125,8 +126,12 @@ gb_status gbi_sequence_choose(gb_sequence *sequence, const gbi_target *target, g
         sequence->replays = 0;
     }
     if (set != device->bit) {
-        device = set == sequence->among && should_stay(sequence) ? sequence->device
-                                                                 : compare(sequence, set, target);
+        gbi_owner owner = {0};
+        GBI_TRY(
+            gbi_owner_find(&sequence->runtime->sharing, target->tenant, target->priority, &owner));
+        device = set == sequence->among && should_stay(sequence)
+                     ? sequence->device
+                     : compare(sequence, set, target, owner);
     }
     GBI_TRY(obtain_script(sequence, device, target, script));
     sequence->device = device;

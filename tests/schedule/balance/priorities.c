@@ -110,7 +110,8 @@ static void a_transfer_raises_nothing_but_passes_a_priority_on(void **state)
     gb_buffer *data = new_buffer(BYTES);
     gb_event *low = blend_at(GB_PRIORITY_LOW, data, data);
     gb_event *write = NULL;
-    assert_ok(gb_buffer_write_async(data, 0, BYTES, new_scratch(BYTES), &write));
+    assert_ok(gb_buffer_write_region(data, GB_DESC(gb_region, .row_bytes = BYTES, .rows = 1),
+                                     new_scratch(BYTES), &write));
     assert_int_equal(priority_of(low), GB_PRIORITY_LOW);
     blend_at(GB_PRIORITY_NORMAL, data, data);
     assert_int_equal(priority_of(low), GB_PRIORITY_NORMAL);
