@@ -168,7 +168,7 @@ static void a_later_version_is_the_cause_given(void **state)
     EXPECT_REFUSALS({"version: 2", "version: this policy has version 2"},
                     {"satellites: [{a: 1}]\nversion: 2", ":2: version: this policy has version 2"},
                     {"cpu: {vector: sve}\nversion: 2", "use a newer library"},
-                    {"version: 1\nsatellites: []", "tenants: there is no such key"},
+                    {"version: 1\nsatellites: []", "satellites: there is no such key"},
                     {"version: 0", "not a version"}, {"version: one", "not a version"});
 }
 
