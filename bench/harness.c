@@ -68,7 +68,7 @@ void bench_report_percentiles(double *samples, size_t count)
 {
     result->has_percentiles = true;
     result->p50 = bench_median(samples, count);
-    result->p99 = samples[(count * 99 + 99) / 100 - 1];
+    result->p99 = bench_p99(samples, count);
 }
 
 void bench_name_device(const char *name)

@@ -93,8 +93,9 @@ void bench_compare_within(bench_side *ours, bench_side *theirs, uint64_t rest_ns
                           uint64_t budget_ns);
 
 uint64_t bench_now_ns(void);
-/* It sorts `values`. */
+/* These sort `values`. */
 double bench_median(double *values, size_t count);
+double bench_p99(double *values, size_t count);
 
 /* The same 32 bits on every machine, from a `state` that may start as anything. */
 static inline uint32_t bench_random(uint64_t *state)

@@ -4,6 +4,7 @@
 #include "portable/cpu.h"
 #include "replay/replay.h"
 #include "rows.h"
+#include "share/share.h"
 
 #include <cJSON.h>
 #include <stdio.h>
@@ -95,6 +96,13 @@ static const bench_row rows[] = {
     {"pending.independent", bench_pending_independent, NULL, NULL, "the same at 1,000 pending",
      "us"},
     {"pending.chained", bench_pending_chained, NULL, NULL, "the same at 1,000 pending", "us"},
+    {"share.preempt.cpu", bench_share_preempt, "cpu", NULL, "no priorities", "us"},
+    {"share.preempt.opencl", bench_share_preempt, "opencl", NULL, "no priorities", "us"},
+    {"share.preempt.cuda", bench_share_preempt, "cuda", NULL, "no priorities", "us"},
+    {"share.waited.cpu", bench_share_preempt_waited, "cpu", NULL, "no priorities", "us"},
+    {"share.slicing", bench_share_slicing, "cpu", NULL, "the same, unsliced", "ms"},
+    {"share.slicing.opencl", bench_share_slicing, "opencl", NULL, "the same, unsliced", "ms"},
+    {"share.slicing.cuda", bench_share_slicing, "cuda", NULL, "the same, unsliced", "ms"},
 };
 
 typedef struct options {

@@ -33,6 +33,12 @@ double bench_median(double *values, size_t count)
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
+double bench_p99(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare_doubles);
+    return values[(count * 99 + 99) / 100 - 1];
+}
+
 static uint64_t take_turn(bench_side *side, uint64_t repeats)
 {
     const uint64_t start_ns = bench_now_ns();
