@@ -103,6 +103,10 @@ static const bench_row rows[] = {
     {"share.slicing", bench_share_slicing, "cpu", NULL, "the same, unsliced", "ms"},
     {"share.slicing.opencl", bench_share_slicing, "opencl", NULL, "the same, unsliced", "ms"},
     {"share.slicing.cuda", bench_share_slicing, "cuda", NULL, "the same, unsliced", "ms"},
+    {"share.fairness", bench_share_fairness, "cpu", NULL, "perfect fairness", "x"},
+    {"share.fairness-processes", bench_share_fairness_processes, "cpu", NULL, "perfect fairness",
+     "x"},
+    {"share.throughput", bench_share_throughput, "cpu", NULL, "one tenant alone", "ns"},
 };
 
 typedef struct options {

@@ -81,9 +81,8 @@ churn_series churn_series_create(const churn *work, uint64_t length_ns, size_t b
     const double groups = fmax(1, round((double)length_ns / work->group_ns));
     churn_series made = series_of(work, (uint64_t)groups, buffer_count);
     for (size_t i = 0; i < buffer_count; i++) {
-        gb_event_release(launch(work, made.desc, made.buffers[i], 1));
+        churn_await(launch(work, made.desc, made.buffers[i], 1));
     }
-    bench_check(gb_runtime_wait(work->target.runtime, GB_WAIT_FOREVER));
     made.is_primed = true;
     return made;
 }

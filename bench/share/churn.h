@@ -33,7 +33,7 @@ typedef struct churn_series {
     gb_buffer **buffers;
 } churn_series;
 
-/* It primes the buffers, so that each is on the device. It waits for all of the runtime's work. */
+/* It primes the buffers, so that each is on the device. */
 churn_series churn_series_create(const churn *work, uint64_t length_ns, size_t buffer_count);
 /* The caller releases the event. */
 gb_event *churn_series_launch(churn_series *series);

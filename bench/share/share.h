@@ -20,5 +20,8 @@ size_t request_trial_run(const request_trial *trial, double latencies_us[MOST_RE
 void bench_share_preempt(const bench_row *row);
 void bench_share_preempt_waited(const bench_row *row);
 void bench_share_slicing(const bench_row *row);
+void bench_share_fairness(const bench_row *row);
+void bench_share_fairness_processes(const bench_row *row);
+void bench_share_throughput(const bench_row *row);
 
 #endif
