@@ -12,7 +12,7 @@ endfunction()
 pkg_check_modules(CYAML REQUIRED IMPORTED_TARGET GLOBAL libcyaml yaml-0.1)
 
 gpubridge_add_part(base base/alarm.c base/attempt.c
-  base/cgroup.c base/failure.c base/file.c base/foreign.c base/log.c base/os.c
+  base/cgroup.c base/facts.c base/failure.c base/file.c base/foreign.c base/log.c base/os.c
   base/process.c base/range_set.c base/range_tree.c base/status.c base/store.c base/workers.c)
 add_subdirectory(policy)
 add_subdirectory(compiler)

@@ -5,6 +5,14 @@ gpubridge_add_part(device
   discovery.c
   errand.c
   health.c
+  load/clients.c
+  load/cpu.c
+  load/drm.c
+  load/judgement.c
+  load/meter.c
+  load/nvml.c
+  load/sampler.c
+  load/sensor.c
   plugin.c
   quiet.c
   score.c

@@ -24,6 +24,7 @@ typedef struct gbi_context {
     gbi_alarms alarms;
     uint64_t cpu_capabilities;
     struct gbi_sharing *sharing;
+    struct gbi_meter *meter;
 } gbi_context;
 
 /* The first word of each handle. It tells a released handle, or one of another type, from a good

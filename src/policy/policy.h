@@ -137,8 +137,11 @@ struct gb_policy {
     struct {
         gbi_preempt preempt;
         uint64_t slice_ns;
-        uint64_t least_share; /* of GBI_WHOLE */
-        char *tenant;         /* GB_DEFAULT_TENANT, or one of `tenants` */
+        uint64_t least_share;    /* of GBI_WHOLE */
+        uint64_t busy_threshold; /* the same, or GBI_AUTO */
+        uint64_t load_interval_ns;
+        uint64_t max_rest_ns;
+        char *tenant; /* GB_DEFAULT_TENANT, or one of `tenants` */
         gb_priority priority;
     } sharing;
     gbi_tenant_entries tenants;

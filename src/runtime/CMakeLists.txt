@@ -9,6 +9,7 @@ gpubridge_add_part(runtime
   kernel.c
   launch.c
   reload.c
+  load.c
   monitor.c
   prepare.c
   probe.c

@@ -72,7 +72,9 @@ static void assemble(gb_runtime *runtime, gb_policy *policy, const gb_runtime_de
 
     runtime->devices.context = context;
     runtime->devices.on_added = equip_device;
+    gbi_meter_init(&runtime->meter, &runtime->devices);
     gbi_sharing_init(&runtime->sharing, context, settle);
+    gbi_backoff_attach(&runtime->sharing);
     runtime->catalog.context = context;
     gbi_memory_init(&runtime->memory, context);
     runtime->memory.journal.release_recipe = gbi_recipe_release;
@@ -103,6 +105,7 @@ static void dismantle(gb_runtime *runtime)
 
     gbi_monitor_finish(&runtime->monitor);
     gbi_alarms_finish(&context->alarms);
+    gbi_meter_finish(&runtime->meter);
     gbi_workers_finish(&scheduler->loaders);
     gbi_workers_finish(&context->cpu_workers);
     for (uint32_t i = 0; i < devices->count; i++) {
@@ -191,6 +194,7 @@ static gb_status end_rings(gb_runtime *runtime)
     }
     gbi_enter(runtime);
     runtime->scheduler.is_closing = true;
+    gbi_meter_stop(&runtime->meter); /* so that background work rests no more */
     gbi_end_pause(&runtime->scheduler);
     end_mappings(runtime);
     gbi_callbacks_post(callbacks, &turn, NULL);
@@ -256,6 +260,11 @@ static void at_exit(gbi_resident *resident)
     gb_runtime *runtime = gbi_runtime_of(GBI_CONTAINER(resident, gbi_context, resident));
     gbi_rings_pause_for_exit(&runtime->rings);
     gbi_pause_for_exit(&runtime->scheduler);
+    if (!runtime->scheduler.exit_gave_up) {
+        gbi_enter(runtime);
+        gbi_meter_stop(&runtime->meter);
+        gbi_leave(runtime, GB_OK);
+    }
     gbi_remembered_save_at_exit(&runtime->remembered);
 }
 
@@ -265,6 +274,7 @@ static gb_status start(gb_runtime *runtime, const gb_runtime_desc *desc)
     GBI_TRY(gbi_leave(runtime, gbi_tenancy_follow(&runtime->sharing, runtime->context.policy)));
     GBI_TRY(gbi_devices_start(&runtime->devices, &gbi_cpu_backend, desc));
     gbi_enter(runtime);
+    gbi_meter_follow_policy(&runtime->meter);
     GBI_TRY(gbi_leave(runtime, gbi_node_open(runtime->memory.host)));
     gbi_remembered_read(&runtime->remembered);
     GBI_TRY(gbi_builtins_register(runtime, runtime->context.cpu_capabilities, &runtime->builtins));

@@ -3,6 +3,7 @@
 #define GBI_RUNTIME_RUNTIME_H
 
 #include "actor/ring/ring.h"
+#include "device/load/meter.h"
 #include "runtime/monitor.h"
 #include "schedule/remembered.h"
 #include "schedule/submit.h"
@@ -13,6 +14,7 @@ struct gb_runtime {
     gbi_tag tag;
     gbi_context context;
     gbi_devices devices;
+    gbi_meter meter;
     gbi_sharing sharing;
     gbi_catalog catalog;
     gbi_memory memory;

@@ -2,6 +2,7 @@
 #ifndef GBI_SHARE_SHARING_H
 #define GBI_SHARE_SHARING_H
 
+#include "share/backoff.h"
 #include "share/tenancy.h"
 #include "share/turns.h"
 
@@ -17,6 +18,7 @@ struct gbi_sharing {
     /* gbi_settle, for what lets turns go ahead from outside the scheduler, such as an alarm. */
     void (*settle)(gbi_sharing *sharing);
     gbi_hall halls[GBI_MAX_DEVICES];
+    gbi_backoff backoffs[GBI_MAX_DEVICES];
     gbi_flow default_flows[GBI_MAX_DEVICES][GBI_PRIORITY_COUNT];
 };
 

@@ -92,6 +92,9 @@ static void join_line(gbi_turn *turn, gbi_flow *flow)
     }
     turn->flow = flow;
     turn->state = GBI_TURN_WAITING;
+    if (flow->priority == GB_PRIORITY_BACKGROUND) {
+        gbi_backoff_note_request(flow);
+    }
     /* A new launch belongs at the end, and one that has had a turn near the front. */
     gbi_link *next = NULL;
     if (flow->waiting.last != NULL && turn_of(flow->waiting.last)->order > turn->order) {
@@ -129,12 +132,17 @@ void gbi_turn_move(gbi_turn *turn, gbi_flow *flow)
     }
 }
 
+static bool must_back_off(const gbi_flow *flow)
+{
+    return flow->priority == GB_PRIORITY_BACKGROUND &&
+           !gbi_backoff_admits(&sharing_of(flow)->backoffs[flow->card->index]);
+}
+
 /* Whether anything outside this runtime keeps the flow waiting. Whatever does stirs the card and
  * settles when it no longer does. */
 static bool is_admitted(const gbi_flow *flow)
 {
-    (void)flow;
-    return true;
+    return !must_back_off(flow);
 }
 
 static gbi_turn *first_of(const gbi_level *level)
@@ -237,6 +245,9 @@ static void seat(gbi_turn *turn)
     gbi_list_append(&hall->seated, &turn->link);
     hall->seated_count++;
     flow->seated++;
+    if (flow->priority == GB_PRIORITY_BACKGROUND) {
+        gbi_backoff_note_seat(flow);
+    }
 
     catch_up(flow);
     if (flow->virtual_ns >= level->clock_ns) {
@@ -283,6 +294,9 @@ static void leave_seat(gbi_turn *turn, uint64_t used_ns)
     gbi_list_remove(&hall->seated, &turn->link);
     hall->seated_count--;
     flow->seated--;
+    if (flow->priority == GB_PRIORITY_BACKGROUND) {
+        gbi_backoff_note_end(flow);
+    }
     account(flow, (double)used_ns - (double)turn->length_ns, turn->is_owed);
     record_use(flow, used_ns);
     record_debts(flow, (double)used_ns, turn->is_owed);
@@ -309,7 +323,8 @@ static void recall_seats(gbi_hall *hall)
 {
     GBI_LIST_EACH (link, &hall->seated) {
         gbi_turn *turn = turn_of(link);
-        if (turn->recall != NULL && !turn->is_recalled && next_turn(hall) != NULL) {
+        if (turn->recall != NULL && !turn->is_recalled &&
+            (must_back_off(turn->flow) || next_turn(hall) != NULL)) {
             turn->is_recalled = true;
             turn->recall(turn);
         }

@@ -33,6 +33,7 @@ static void defaults_are_the_documented_ones(void **state)
         "  idle_time: 1ms\n  lease: 100ms\n  stall_time: 10s\n  spill_limit: 256MiB\n"
         "tenants: []\n"
         "sharing:\n  tenant: \"default\"\n  priority: normal\n  preempt: auto\n  slice: 500us\n  "
+        "busy_threshold: auto\n  load_interval: 100ms\n  max_rest: 100ms\n  "
         "least_share: 5%\n"
         "log:\n  level: warn\n  components:\n    runtime: auto\n    device: auto\n"
         "    backend: auto\n    memory: auto\n    catalog: auto\n    schedule: auto\n");

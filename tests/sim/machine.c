@@ -47,6 +47,7 @@ gb_status try_start(const char *policy)
     /* Each of these would act on the time that a test happens to take, or on an earlier test. */
     static const char *const calm[][2] = {{"placement.remember", "false"},
                                           {"health.probe_interval", "86400s"},
+                                          {"sharing.busy_threshold", "100%"},
                                           {"recovery.checkpoint_interval", "86400s"}};
     for (size_t i = 0; i < COUNT_OF(calm); i++) {
         if (strstr(policy, strchr(calm[i][0], '.') + 1) == NULL) {

@@ -13,7 +13,8 @@ sim_device *add_gpu(const char *backend, const sim_desc *desc);
 
 /* Starts support/runtime.h's runtime. Unless `policy` has a `backends` key, they are the simulated
  * ones in the order of their making, then the CPU. Unless it names their keys, no measurement is
- * remembered, no device is probed, and no checkpoint is taken for the time that has passed. */
+ * remembered, no device is probed or busy, and no checkpoint is taken for the time that has passed.
+ */
 gb_status try_start(const char *policy);
 
 /* Starts it with one GPU, sim:0, that has KERNEL_NUMBER and KERNEL_BLEND ready and no counts. */

@@ -1,0 +1,177 @@
+/* The load on NVIDIA's cards, from the driver's management library. */
+#include "device/load/nvml.h"
+
+#include "base/process.h"
+#include "device/load/sensor.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The library averages over a period of its own, which is this at most. */
+#define PERIOD_US 1000000
+
+#define MOST_SAMPLES 1024
+
+/* Where processes account for less of the total than this, some are hidden from us. */
+#define LEAST_ACCOUNTED 0.75
+
+typedef struct functions {
+#define DECLARE(name, parameters) int(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
+    GBI_NVML_FUNCTIONS(DECLARE)
+#undef DECLARE
+} functions;
+
+typedef struct nvml_sensor {
+    gbi_sensor base;
+    functions call;
+    gbi_nvml_card *card;
+    bool knows_own_pid; /* samples may have the machine's process IDs, and we a container's */
+    gbi_nvml_sample samples[MOST_SAMPLES];
+} nvml_sensor;
+
+/* Leaves each process's latest sample, and gives their number. */
+static unsigned keep_latest(gbi_nvml_sample *samples, unsigned count)
+{
+    unsigned kept = 0;
+    for (unsigned i = 0; i < count; i++) {
+        if (samples[i].pid == 0 || samples[i].sm_percent > 100) {
+            continue;
+        }
+        unsigned k = 0;
+        while (k < kept && samples[k].pid != samples[i].pid) {
+            k++;
+        }
+        if (k == kept || samples[i].time_us > samples[k].time_us) {
+            samples[k] = samples[i];
+        }
+        kept += k == kept;
+    }
+    return kept;
+}
+
+/* In a container, the sample that is most like what the runtime has done is taken to be its own. */
+static double own_percent(const nvml_sensor *sensor, unsigned count, double guess)
+{
+    if (!sensor->knows_own_pid && guess == 0) {
+        return 0;
+    }
+    const uint32_t own_pid = gbi_process_id();
+    double nearest = INFINITY;
+    for (unsigned i = 0; i < count; i++) {
+        const double percent = sensor->samples[i].sm_percent;
+        if (sensor->samples[i].pid == own_pid) {
+            return percent;
+        }
+        nearest = fabs(percent - 100 * guess) < fabs(nearest - 100 * guess) ? percent : nearest;
+    }
+    if (sensor->knows_own_pid) {
+        return 0;
+    }
+    /* Work too light to be sampled must not pass for a heavy neighbour's. */
+    return guess > 0 && nearest <= 200 * guess ? nearest : GB_LOAD_UNKNOWN;
+}
+
+/* The samples and the total cover different periods, so the samples only divide the total. */
+static double own_share(nvml_sensor *sensor, double total, double guess)
+{
+    unsigned count = MOST_SAMPLES;
+    if (sensor->call.nvmlDeviceGetProcessUtilization(sensor->card, sensor->samples, &count,
+                                                     gbi_calendar_us() - PERIOD_US) !=
+        GBI_NVML_SUCCESS) {
+        return GB_LOAD_UNKNOWN;
+    }
+    count = keep_latest(sensor->samples, (unsigned)gbi_min(count, MOST_SAMPLES));
+    double all_percent = 0;
+    for (unsigned i = 0; i < count; i++) {
+        all_percent += sensor->samples[i].sm_percent;
+    }
+    const double percent = own_percent(sensor, count, guess);
+    return percent >= 0 && all_percent > 0 && all_percent >= 100 * total * LEAST_ACCOUNTED
+               ? total * percent / all_percent
+               : GB_LOAD_UNKNOWN;
+}
+
+static void read_nvml(gbi_sensor *base, gbi_moment moment, gbi_reading *reading)
+{
+    nvml_sensor *sensor = (nvml_sensor *)base;
+    const functions *call = &sensor->call;
+    gbi_nvml_utilization rates = {0};
+    /* A card that is divided by MIG refuses this. */
+    if (call->nvmlDeviceGetUtilizationRates(sensor->card, &rates) == GBI_NVML_SUCCESS &&
+        rates.gpu_percent <= 100) {
+        reading->total = rates.gpu_percent / 100.0;
+        reading->own = reading->total > 0 ? own_share(sensor, reading->total, moment.own_guess) : 0;
+    }
+    gbi_nvml_memory memory = {0};
+    if (call->nvmlDeviceGetMemoryInfo(sensor->card, &memory) == GBI_NVML_SUCCESS &&
+        memory.used_bytes <= memory.total_bytes && memory.total_bytes <= INT64_MAX) {
+        reading->used_memory_bytes = (int64_t)memory.used_bytes;
+        reading->memory_bytes = (int64_t)memory.total_bytes;
+    }
+    unsigned number = 0;
+    if (call->nvmlDeviceGetTemperature(sensor->card, GBI_NVML_TEMPERATURE_GPU, &number) ==
+        GBI_NVML_SUCCESS) {
+        reading->temperature_celsius = number;
+    }
+    if (call->nvmlDeviceGetPowerUsage(sensor->card, &number) == GBI_NVML_SUCCESS) {
+        reading->power_watts = number / 1e3;
+    }
+}
+
+/* The library counts its users, so this leaves the application's own use of it alone. */
+static void finish(gbi_sensor *base)
+{
+    ((nvml_sensor *)base)->call.nvmlShutdown();
+}
+
+static bool start_library(const char *name, functions *call)
+{
+    void *library = NULL;
+    if (gbi_library_open(name, &library) != GB_OK || gbi_process_claim_driver("nvml") != GB_OK) {
+        return false;
+    }
+    bool is_whole = true;
+#define RESOLVE(name, parameters)                                                                  \
+    call->name = (__typeof__(call->name))gbi_library_symbol(library, #name);                       \
+    is_whole = is_whole && call->name != NULL;
+    GBI_NVML_FUNCTIONS(RESOLVE)
+#undef RESOLVE
+    return is_whole && call->nvmlInit_v2() == GBI_NVML_SUCCESS;
+}
+
+/* The UUID goes first, since the parts of a divided card share one address. */
+static bool find_card(const functions *call, const gbi_subject *subject, gbi_nvml_card **card)
+{
+    static const char *const prefixes[] = {"GPU", "MIG"};
+    for (size_t i = 0; i < GBI_COUNT(prefixes) && subject->uuid[0] != '\0'; i++) {
+        char name[sizeof subject->uuid + 4];
+        snprintf(name, sizeof name, "%s-%s", prefixes[i], subject->uuid);
+        if (call->nvmlDeviceGetHandleByUUID(name, card) == GBI_NVML_SUCCESS) {
+            return true;
+        }
+    }
+    return subject->pci[0] != '\0' &&
+           call->nvmlDeviceGetHandleByPciBusId_v2(subject->pci, card) == GBI_NVML_SUCCESS;
+}
+
+gbi_sensor *gbi_nvml_sensor_create(const gbi_system *system, const gbi_subject *subject)
+{
+    static const gbi_sensor_kind kind = {
+        .name = "nvml", .lag_ns = PERIOD_US * UINT64_C(1000), .read = read_nvml, .finish = finish};
+    functions call;
+    if (!start_library(system->nvml_library, &call)) {
+        return NULL;
+    }
+    gbi_nvml_card *card = NULL;
+    nvml_sensor *sensor = find_card(&call, subject, &card) ? calloc(1, sizeof *sensor) : NULL;
+    if (sensor == NULL) {
+        call.nvmlShutdown();
+        return NULL;
+    }
+    sensor->base.kind = &kind;
+    sensor->call = call;
+    sensor->card = card;
+    sensor->knows_own_pid = gbi_sees_all_processes(system->root);
+    return &sensor->base;
+}
