@@ -3,6 +3,7 @@
 #define GPUBRIDGE_RING_H
 
 #include <gpubridge/handler.h>
+#include <gpubridge/tenant.h>
 
 GB_BEGIN_C
 
@@ -73,6 +74,11 @@ typedef struct gb_ring_desc {
     uint64_t idle_time_ns;
     uint64_t lease_ns;
     uint64_t max_actors;
+
+    /* Whose time its handlers use, and whose quota its device memory counts toward. They are as for
+     * a launch, and stay with the ring wherever it goes. A snapshot has neither. */
+    gb_priority priority;
+    const char *tenant;
 } gb_ring_desc;
 
 /* Places a ring and compiles its type there, so it blocks. It starts with no actors. */

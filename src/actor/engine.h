@@ -6,6 +6,7 @@
 #define GBI_ACTOR_ENGINE_H
 
 #include "actor/image.h"
+#include "actor/seat.h"
 #include "actor/type/type.h"
 
 #include <gpubridge/ring.h>
@@ -16,6 +17,8 @@
 typedef struct gbi_ring_settings {
     gbi_scheduler *scheduler;
     const gbi_actor_type *type;
+    gbi_owner owner;  /* with a reference */
+    gbi_lobby *lobby; /* the ring's, once there is one */
     bool spawns_on_message;
     const void *default_state; /* never NULL */
     uint32_t buffer_count;

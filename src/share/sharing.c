@@ -1,6 +1,8 @@
 /* The beginning and end of a runtime's sharing, and its policy. */
 #include "share/sharing.h"
 
+_Thread_local bool gbi_thread_has_seat;
+
 void gbi_sharing_init(gbi_sharing *sharing, gbi_context *context,
                       void (*settle)(gbi_sharing *sharing))
 {

@@ -9,8 +9,9 @@
 struct gbi_sharing {
     gbi_context *context;
     /* Whether work takes turns. Until something calls for that, it costs nothing. It never goes
-     * off again, and work from before it came on may still be running without a seat. */
-    bool is_on;
+     * off again, and work from before it came on may still be running without a seat. Only
+     * a ring's threads read it without the lock, as a hint. */
+    atomic_bool is_on;
     gbi_list tenants;
     gbi_tenancy tenancy;
     gbi_tenant default_tenant;
@@ -22,6 +23,10 @@ struct gbi_sharing {
     gbi_flow default_flows[GBI_MAX_DEVICES][GBI_PRIORITY_COUNT];
 };
 
+/* The calling thread is in a launch's function, under a seat. It lends that to a ring that it waits
+ * for. */
+extern _Thread_local bool gbi_thread_has_seat;
+
 /* `sharing` is all zeros. */
 void gbi_sharing_init(gbi_sharing *sharing, gbi_context *context,
                       void (*settle)(gbi_sharing *sharing));
@@ -32,7 +37,7 @@ void gbi_sharing_follow_policy(gbi_sharing *sharing);
 
 static inline void gbi_sharing_turn_on(gbi_sharing *sharing)
 {
-    sharing->is_on = true;
+    atomic_store_explicit(&sharing->is_on, true, memory_order_relaxed);
 }
 
 /* Whether long work is cut into slices. Without that, a turn is a whole launch. */

@@ -225,12 +225,47 @@ static void record_use(gbi_flow *flow, uint64_t used_ns)
     flow->tenant->device_ns += used_ns;
 }
 
-void gbi_flow_charge(gbi_flow *flow, uint64_t used_ns)
+static void charge(gbi_flow *flow, uint64_t used_ns, bool is_owed)
 {
     catch_up(flow);
-    account(flow, (double)used_ns, false);
+    account(flow, (double)used_ns, is_owed);
     record_use(flow, used_ns);
-    record_debts(flow, (double)used_ns, false);
+    record_debts(flow, (double)used_ns, is_owed);
+}
+
+void gbi_flow_charge(gbi_flow *flow, uint64_t used_ns)
+{
+    charge(flow, used_ns, false);
+}
+
+void gbi_turn_overstay(const gbi_turn *turn, gbi_flow *flow, uint64_t used_ns)
+{
+    charge(flow, used_ns, turn->is_owed);
+}
+
+bool gbi_flow_is_outranked(const gbi_flow *flow)
+{
+    const gbi_hall *hall = hall_of(flow);
+    GBI_LIST_EACH (link, &hall->seated) {
+        if (turn_of(link)->flow->priority > flow->priority) {
+            return true;
+        }
+    }
+    for (int i = (int)flow->priority; i < GBI_PRIORITY_COUNT; i++) {
+        if (first_of(&hall->levels[i]) != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool gbi_seats_are_held(const gbi_flow *flow, uint64_t seatings)
+{
+    uint32_t count = 0;
+    GBI_LIST_EACH (link, &hall_of(flow)->seated) {
+        count += turn_of(link)->seating <= seatings;
+    }
+    return count >= seat_count(sharing_of(flow), flow->card->index);
 }
 
 static void seat(gbi_turn *turn)
@@ -244,6 +279,7 @@ static void seat(gbi_turn *turn)
     turn->length_ns = length_of(turn);
     gbi_list_append(&hall->seated, &turn->link);
     hall->seated_count++;
+    turn->seating = ++hall->seatings;
     flow->seated++;
     if (flow->priority == GB_PRIORITY_BACKGROUND) {
         gbi_backoff_note_seat(flow);

@@ -57,6 +57,7 @@ typedef struct gbi_turn {
     /* Once seated: how long it should last, from `least_ns` to `most_ns`. It is `sharing.slice`
      * unless that is outside those, or another tenant's short launches call for less. */
     uint64_t length_ns;
+    uint64_t seating; /* its hall's `seatings`, once it had been seated */
     bool is_recalled;
     bool is_owed; /* it was seated ahead of a higher priority */
 } gbi_turn;
@@ -77,7 +78,8 @@ typedef struct gbi_level {
 typedef struct gbi_hall {
     gbi_list seated;
     uint32_t seated_count;
-    uint64_t used_ns; /* by all turns that have ended */
+    uint64_t seatings; /* so far */
+    uint64_t used_ns;  /* by all turns that have ended */
     gbi_level levels[GBI_PRIORITY_COUNT];
 } gbi_hall;
 
@@ -111,6 +113,16 @@ void gbi_turn_move(gbi_turn *turn, gbi_flow *flow);
 
 /* Charges the flow for time that was used with no seat. */
 void gbi_flow_charge(gbi_flow *flow, uint64_t used_ns);
+
+/* The same for a holder that has gone on past its turn, or without waiting for it. If that turn was
+ * owed, so was this. */
+void gbi_turn_overstay(const gbi_turn *turn, gbi_flow *flow, uint64_t used_ns);
+
+/* Whether a higher priority has a seat on the flow's card, or is ready for one. */
+bool gbi_flow_is_outranked(const gbi_flow *flow);
+
+/* Whether every seat there is held by one of the first `seatings` turns. */
+bool gbi_seats_are_held(const gbi_flow *flow, uint64_t seatings);
 
 /* Has the card looked at again in the next deal, for a reason that these functions do not see. */
 void gbi_turns_stir(gbi_sharing *sharing, const gbi_card *card);

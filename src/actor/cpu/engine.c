@@ -357,6 +357,7 @@ static gb_status destroy(gbi_engine *base)
             gbi_shard_release_hold(shard);
         }
         gbi_picker_finish(&shard->picker);
+        gbi_seat_finish(&shard->seat);
     }
     const gb_status status = has_ended ? GB_OK : fail_as_stuck(engine);
     gbi_cpu_engine_disown(engine);
@@ -491,6 +492,10 @@ gb_status gbi_cpu_engine_create(gb_ring *ring, const gbi_ring_settings *settings
     if (status != GB_OK) {
         gbi_cpu_engine_disown(made);
         return status;
+    }
+    EACH_SHARD (shard, made) {
+        gbi_seat_init(&shard->seat, settings->lobby, settings->owner, made->base.device->card,
+                      gbi_shard_notice_seat);
     }
     *engine = &made->base;
     return GB_OK;

@@ -81,6 +81,8 @@ struct gbi_cpu_shard {
     atomic_bool is_in_handler; /* release, to `destroy`: see gbi_shard_leave_handler */
     _Alignas(max_align_t) uint8_t reply[GB_MAX_MESSAGE_BYTES];
 
+    _Alignas(GBI_APART_BYTES) gbi_seat seat;
+
     _Alignas(GBI_APART_BYTES) _Atomic uint32_t head;
 
     _Alignas(GBI_APART_BYTES) atomic_bool has_mail; /* relaxed: a hint to take the lock */
@@ -98,6 +100,7 @@ struct gbi_cpu_shard {
     bool is_active; /* it has been woken, and has not yet gone back to sleep */
     bool is_signalled;
     bool is_dozing;
+    bool has_seat_news;
     bool is_hurried; /* for the records before `hurried_until` */
     uint32_t hurried_until;
     int waker_processor;
@@ -184,6 +187,8 @@ void gbi_shard_signal(gbi_cpu_shard *shard);
 
 /* How long callers of this have seen it make no progress with its work. Call it with the lock. */
 uint64_t gbi_shard_stuck_ns(gbi_cpu_shard *shard, uint64_t now_ns);
+
+void gbi_shard_notice_seat(gbi_seat *seat);
 
 bool gbi_shard_find_if_abandoned(gbi_cpu_shard *shard);
 

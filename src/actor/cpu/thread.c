@@ -16,6 +16,10 @@
 #define PUSHBACK_NS 50000
 #define HOLD_CHECK_NS 2000000
 
+/* An asker's next message comes within this. A longer gap is not charged, and keeps no seat that
+ * is wanted. */
+#define BRIEF_GAP_NS 20000
+
 /* ---- Bound buffers ---- */
 
 void gbi_shard_release_hold(gbi_cpu_shard *shard)
@@ -38,10 +42,18 @@ gb_status gbi_shard_renew_hold(gbi_cpu_shard *shard)
     GBI_TRY(gbi_hold_request(settings->scheduler, &desc, &shard->hold));
     gbi_shard_post(shard);
     atomic_store(&shard->awaits_hold, true);
+    /* The writer that it waits for may need its seat. */
+    const bool stands = shard->seat.is_engaged && gbi_hold_wait(shard->hold, 0) == GB_NOT_READY;
+    if (stands) {
+        gbi_seat_leave(&shard->seat);
+    }
     gb_status status = GB_NOT_READY;
     while (status == GB_NOT_READY) {
         status = gbi_is_set(&engine->is_ending) ? GB_ERROR_CANCELLED
                                                 : gbi_hold_wait(shard->hold, HOLD_CHECK_NS);
+    }
+    if (stands) {
+        gbi_seat_stand(&shard->seat);
     }
     gbi_count_up(&shard->counts.turns, 1);
     atomic_store(&shard->awaits_hold, false);
@@ -62,6 +74,74 @@ static void yield_hold(gbi_cpu_shard *shard)
     if (shard->hold != NULL && gbi_hold_is_wanted(shard->hold)) {
         gbi_shard_release_hold(shard);
     }
+}
+
+/* ---- Sharing the CPU ---- */
+
+void gbi_shard_notice_seat(gbi_seat *seat)
+{
+    gbi_cpu_shard *shard = GBI_CONTAINER(seat, gbi_cpu_shard, seat);
+    gbi_lock(&shard->lock);
+    shard->has_seat_news = true;
+    gbi_condition_wake_all(&shard->changed);
+    gbi_unlock(&shard->lock);
+}
+
+static void await_seat_news(gbi_cpu_shard *shard, uint64_t deadline_ns)
+{
+    gbi_lock(&shard->lock);
+    shard->is_dozing = true;
+    while (!shard->has_seat_news && !gbi_is_set(&shard->engine->is_ending) &&
+           gbi_condition_wait(&shard->changed, &shard->lock, deadline_ns)) {
+    }
+    shard->has_seat_news = false;
+    shard->is_dozing = false;
+    gbi_unlock(&shard->lock);
+}
+
+static bool has_work(const gbi_cpu_shard *shard)
+{
+    return gbi_shard_has_record(shard) || gbi_shard_has_mail(shard) ||
+           (shard->diverted.size_bytes != 0 && !gbi_is_set(&shard->engine->is_diverting));
+}
+
+/* Sees that it is within a stretch, unless it has nothing to do or is ending. `*timed_from_ns` is
+ * moved past any wait. */
+static bool keep_seat(gbi_cpu_shard *shard, uint64_t *timed_from_ns)
+{
+    if (!has_work(shard)) {
+        *timed_from_ns = 0;
+        yield_hold(shard);
+        return false;
+    }
+    if (gbi_now_ns() < shard->seat.ends_ns) {
+        return true;
+    }
+    for (uint64_t retry_ns = 0; !gbi_seat_claim(&shard->seat, &retry_ns);) {
+        gbi_shard_release_hold(shard); /* or a writer would wait at this ring's priority */
+        await_seat_news(shard, retry_ns);
+        if (gbi_is_set(&shard->engine->is_ending)) {
+            return false;
+        }
+    }
+    *timed_from_ns = shard->seat.began_ns;
+    return true;
+}
+
+/* It has had nothing to do from `since_ns`, of which the part to `*counted_ns` is accounted for.
+ * False if others want its core. */
+static bool idle_in_seat(gbi_seat *seat, uint64_t since_ns, uint64_t now_ns, uint64_t *counted_ns)
+{
+    if (!seat->is_engaged || now_ns - since_ns < BRIEF_GAP_NS) {
+        return true;
+    }
+    seat->idle_ns += now_ns - gbi_max(since_ns, *counted_ns);
+    *counted_ns = now_ns;
+    const bool is_wanted = gbi_seat_is_recalled(seat);
+    if (is_wanted || now_ns >= seat->ends_ns) {
+        gbi_seat_leave(seat);
+    }
+    return !is_wanted;
 }
 
 /* ---- Working ---- */
@@ -110,6 +190,9 @@ typedef struct rhythm {
 static bool take_turn(gbi_cpu_shard *shard, rhythm *beat)
 {
     const gbi_cpu_engine *engine = shard->engine;
+    if (gbi_seat_is_needed(&shard->seat) && !keep_seat(shard, &beat->last_end_ns)) {
+        return false;
+    }
     shard->is_diverting = gbi_is_set(&engine->is_diverting);
     if (shard->diverted.size_bytes != 0 && !shard->is_diverting) {
         gbi_shard_post_diverted(shard);
@@ -192,6 +275,7 @@ static bool spin(gbi_cpu_shard *shard)
     const uint64_t idle_time_ns = shard->engine->settings.idle_time_ns;
     const uint32_t position = shard->position;
     const gbi_record *record = gbi_shard_slot(shard, position);
+    uint64_t counted_ns = 0;
     for (uint64_t start_ns = 0; idle_time_ns != 0 && !is_called_off(shard->engine);) {
         for (int i = 0; i < POLLS_BETWEEN_CHECKS; i++) {
             if (gbi_record_is_ready(record, position) || gbi_is_set(&shard->has_mail)) {
@@ -201,7 +285,8 @@ static bool spin(gbi_cpu_shard *shard)
         }
         const uint64_t now_ns = gbi_now_ns();
         start_ns = start_ns != 0 ? start_ns : now_ns;
-        if (now_ns - start_ns >= idle_time_ns) {
+        if (!idle_in_seat(&shard->seat, start_ns, now_ns, &counted_ns) ||
+            now_ns - start_ns >= idle_time_ns) {
             break;
         }
         yield_hold(shard);
@@ -210,6 +295,7 @@ static bool spin(gbi_cpu_shard *shard)
         if (now_ns - start_ns >= YIELD_AFTER_NS && !gbi_thread_yield_if_cheap(now_ns) &&
             now_ns - start_ns >= CROWDED_SPIN_NS) {
             gbi_shard_release_hold(shard);
+            gbi_seat_leave(&shard->seat);
             doze(shard, 1, idle_time_ns - (now_ns - start_ns));
             leave_wakers_core(shard);
             return gbi_shard_has_record(shard) || gbi_shard_has_mail(shard);
@@ -234,6 +320,7 @@ static void set_active(gbi_cpu_shard *shard, bool is_active)
 static void put_away(gbi_cpu_shard *shard)
 {
     gbi_shard_release_hold(shard);
+    gbi_seat_leave(&shard->seat);
     gbi_picker_finish(&shard->picker);
     gbi_shard_trim_mail(shard);
     if (shard->table.count == 0 && shard->table.slab_count > 1) {

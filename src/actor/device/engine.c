@@ -34,6 +34,11 @@ static void evict(gbi_occupant *occupant)
     }
 }
 
+static void notice_seat(gbi_seat *seat)
+{
+    gbi_pilot_stir(GBI_CONTAINER(seat, gbi_device_engine, seat));
+}
+
 static void notice_loss(gbi_loss_listener *listener)
 {
     gbi_ring_doubt_device(GBI_CONTAINER(listener, gbi_device_engine, listener)->ring);
@@ -280,6 +285,7 @@ static void dismantle(gbi_device_engine *engine)
     if (engine->has_thread) {
         gbi_thread_join(engine->thread);
     }
+    gbi_seat_finish(&engine->seat);
     gbi_areas_finish(engine);
     gbi_launcher_finish(engine);
     gbi_grid_destroy(engine->grid);
@@ -320,6 +326,7 @@ static void abandon(gbi_device_engine *engine)
     gbi_device_abandon(engine->base.device);
     gbi_vacate(engine->base.device, &engine->occupant);
     gbi_leave_driver(engine->scheduler);
+    gbi_seat_finish(&engine->seat);
     gbi_areas_finish(engine);
 }
 
@@ -395,6 +402,7 @@ gb_status gbi_device_engine_create(gb_ring *ring, const gbi_ring_settings *setti
     gbi_mutex_init(&made->lock);
     gbi_condition_init(&made->stirred);
     gbi_condition_init(&made->changed);
+    gbi_seat_init(&made->seat, settings->lobby, settings->owner, device->card, notice_seat);
     const gb_status status = equip(made);
     if (status != GB_OK) {
         gbi_failure *failure = gbi_failure_capture(status);

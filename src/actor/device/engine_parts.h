@@ -59,7 +59,10 @@ typedef struct gbi_device_engine {
     /* These belong to the thread, and to a hook's caller while the thread rests. */
     gb_buffer *areas[GBI_AREA_COUNT];
     gbi_task *hold;
+    gbi_seat seat;
     gbi_launcher launcher;
+    uint32_t round_halvings;       /* so that a batched launch takes about a slice */
+    uint64_t quickest_dispatch_ns; /* 0: there has been none */
     gbi_shard_watch *watches;
     gbi_image diverted;
     bool is_diverting;

@@ -29,6 +29,8 @@ typedef struct lease {
     uint64_t checked_ns;
     uint64_t stopped_ns; /* 0 until the stop flag is set */
     uint64_t waiting_since_ns;
+    uint64_t looked_ns; /* when it last looked at the shards */
+    bool is_working;    /* some shard then had work in hand */
     bool has_entered;
     bool was_ever_helped;
     bool has_alarms;
@@ -44,17 +46,23 @@ static void watch_shards(lease *self)
 {
     gbi_device_engine *engine = self->engine;
     self->waiting_since_ns = 0;
+    /* Each look stands for the time until the next. A sender's wake-up would bias the last. */
+    engine->seat.idle_ns += self->is_working ? 0 : self->now_ns - self->looked_ns;
+    self->looked_ns = self->now_ns;
+    self->is_working = false;
     for (uint32_t shard = 0; shard < engine->base.shard_count; shard++) {
         gbi_shard_watch *watch = &engine->watches[shard];
         const uint32_t progress = gbi_grid_shard_progress(engine->grid, shard);
         if (progress != watch->progress) {
             *watch = (gbi_shard_watch){progress, 0};
             self->busy_ns = self->progress_ns = self->now_ns;
+            self->is_working |= gbi_grid_is_in_round(engine->grid, shard);
         } else if (gbi_grid_is_in_round(engine->grid, shard) ||
                    gbi_grid_shard_has_records(engine->grid, shard)) {
             watch->waiting_since_ns = earlier(watch->waiting_since_ns, self->now_ns);
             self->waiting_since_ns = earlier(self->waiting_since_ns, watch->waiting_since_ns);
             self->busy_ns = self->now_ns;
+            self->is_working = true;
         } else {
             watch->waiting_since_ns = 0;
         }
@@ -76,6 +84,19 @@ static bool must_make_way(lease *self)
     }
     gbi_evict_others(engine->base.device, &engine->occupant);
     return engine->base.shard_count > 1;
+}
+
+/* It renews its turn after each slice, or sooner if the seat is wanted and it is only polling. */
+static bool has_lost_its_turn(const lease *self)
+{
+    gbi_seat *seat = &self->engine->seat;
+    if (!gbi_seat_is_needed(seat) || self->stopped_ns != 0) {
+        return false;
+    }
+    const bool is_in_the_way = gbi_seat_is_recalled(seat) && !self->is_working &&
+                               2 * seat->idle_ns > self->now_ns - seat->began_ns;
+    return (self->now_ns >= seat->ends_ns || is_in_the_way) &&
+           !gbi_seat_renew(seat, self->busy_ns >= seat->began_ns);
 }
 
 static bool should_stop(const lease *self)
@@ -128,7 +149,10 @@ static void pass_time(lease *self)
     /* A stalled kernel is worth no processor time. */
     const bool is_slow =
         self->now_ns - self->progress_ns > 16 * GBI_LONGEST_WAIT_NS && self->waiting_since_ns != 0;
-    if (gbi_pilot_sleep(engine, self->now_ns + (is_slow ? GBI_LONGEST_WAIT_NS : nap_ns))) {
+    const uint64_t renewal_ns =
+        engine->seat.is_engaged && self->stopped_ns == 0 ? engine->seat.ends_ns : GB_WAIT_FOREVER;
+    if (gbi_pilot_sleep(engine, is_slow ? self->now_ns + GBI_LONGEST_WAIT_NS
+                                        : gbi_min(self->now_ns + nap_ns, renewal_ns))) {
         self->news_ns = gbi_now_ns();
         self->has_alarms = false;
     }
@@ -155,7 +179,9 @@ gb_status gbi_lease_serve(gbi_device_engine *engine)
                   .news_ns = began_ns,
                   .busy_ns = began_ns,
                   .progress_ns = began_ns,
-                  .checked_ns = began_ns};
+                  .checked_ns = began_ns,
+                  .looked_ns = began_ns,
+                  .is_working = true};
     for (uint32_t shard = 0; shard < engine->base.shard_count; shard++) {
         engine->watches[shard].waiting_since_ns = 0;
     }
@@ -164,7 +190,8 @@ gb_status gbi_lease_serve(gbi_device_engine *engine)
         self.now_ns = gbi_now_ns();
         self.news_ns = had_news ? self.now_ns : self.news_ns;
         watch_shards(&self);
-        if ((must_make_way(&self) || should_stop(&self)) && self.stopped_ns == 0) {
+        if ((must_make_way(&self) || should_stop(&self) || has_lost_its_turn(&self)) &&
+            self.stopped_ns == 0) {
             gbi_grid_stop(engine->grid);
             self.stopped_ns = self.news_ns = self.now_ns;
         }

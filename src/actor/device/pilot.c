@@ -5,6 +5,11 @@
 /* What a rehearsal gets beyond `health.hang_time`. */
 #define COMPILING_NS UINT64_C(30000000000)
 
+/* A batched launch is not cut below these rounds, since the inbox and the mail each need some, nor
+ * below this many times the quickest, which stands for what any launch costs. */
+#define FEWEST_ROUNDS 4
+#define LEAST_DISPATCHES 4
+
 void gbi_pilot_stir(gbi_device_engine *engine)
 {
     gbi_lock(&engine->lock);
@@ -26,19 +31,70 @@ bool gbi_pilot_sleep(gbi_device_engine *engine, uint64_t deadline_ns)
 
 /* ---- One launch. Each step gives GB_NOT_READY if new orders cut it short ---- */
 
+static gb_status take_seat(gbi_device_engine *engine)
+{
+    const gbi_engine_order order = engine->order;
+    for (uint64_t retry_ns = 0;
+         gbi_seat_is_needed(&engine->seat) && !gbi_seat_claim(&engine->seat, &retry_ns);) {
+        if (!gbi_engine_may_run(engine) || engine->order != order) {
+            return GB_NOT_READY;
+        }
+        gbi_pilot_sleep(engine, retry_ns);
+    }
+    return GB_OK;
+}
+
 static gb_status take_hold(gbi_device_engine *engine, uint32_t bound_count)
 {
     const gbi_engine_order order = engine->order;
     GBI_TRY(gbi_areas_request(engine, bound_count));
+    const bool had_stretch = engine->seat.is_engaged;
     gb_status status;
     while ((status = gbi_hold_wait(engine->hold, 0)) == GB_NOT_READY &&
            gbi_engine_may_run(engine) && engine->order == order) {
+        gbi_seat_leave(&engine->seat); /* the writer that it waits for may need that */
         engine->unheld_since_ns =
             engine->unheld_since_ns != 0 ? engine->unheld_since_ns : gbi_now_ns();
         gbi_pilot_sleep(engine, GB_WAIT_FOREVER);
     }
     engine->unheld_since_ns = 0;
+    if (had_stretch && !engine->seat.is_engaged) {
+        gbi_seat_stand(&engine->seat);
+    }
     return status;
+}
+
+/* A batched launch cannot be told to leave, so it is given no more than fits its turn. */
+static void cut_dispatch(gbi_device_engine *engine)
+{
+    gbi_loop_args *args = &engine->launcher.args;
+    const uint32_t whole = args->most_rounds;
+    while (engine->round_halvings != 0 && whole >> engine->round_halvings < FEWEST_ROUNDS) {
+        engine->round_halvings--;
+    }
+    if (!engine->is_resident && engine->seat.is_cut) {
+        args->most_rounds = whole >> engine->round_halvings;
+        args->most_plain = (uint32_t)gbi_max(args->most_plain >> engine->round_halvings, 1);
+    }
+}
+
+static void learn_from_dispatch(gbi_device_engine *engine, uint64_t took_ns)
+{
+    if (engine->quickest_dispatch_ns == 0 || took_ns < engine->quickest_dispatch_ns) {
+        engine->quickest_dispatch_ns = took_ns;
+    }
+    const gbi_seat *seat = &engine->seat;
+    const uint64_t turn_ns = seat->is_engaged ? seat->ends_ns - seat->began_ns : 0;
+    if (turn_ns == 0) {
+        return;
+    }
+    const uint64_t fitting_ns = gbi_max(turn_ns, LEAST_DISPATCHES * engine->quickest_dispatch_ns);
+    if (took_ns > 2 * fitting_ns) {
+        engine->round_halvings++;
+    } else if (took_ns < fitting_ns / 2 && engine->round_halvings != 0 &&
+               gbi_grid_has_work(engine->grid)) {
+        engine->round_halvings--;
+    }
 }
 
 static gb_status wait_for_dispatch(gbi_device_engine *engine, bool is_rehearsal)
@@ -54,7 +110,8 @@ static gb_status wait_for_dispatch(gbi_device_engine *engine, bool is_rehearsal)
 
 static gb_status run_kernel(gbi_device_engine *engine, bool is_rehearsal)
 {
-    gbi_engine_stuck_since(engine, is_rehearsal ? 0 : gbi_now_ns());
+    const uint64_t began_ns = gbi_now_ns();
+    gbi_engine_stuck_since(engine, is_rehearsal ? 0 : began_ns);
     /* First, since an answer can come before the call returns. */
     atomic_fetch_add_explicit(&engine->launches, !is_rehearsal, memory_order_relaxed);
     GBI_TRY(gbi_launcher_submit(engine, is_rehearsal ? 0 : engine->settings->buffer_count));
@@ -64,6 +121,9 @@ static gb_status run_kernel(gbi_device_engine *engine, bool is_rehearsal)
     if (status == GB_OK) {
         engine->is_in_flight = false;
         gbi_grid_end_launch(engine->grid);
+        if (!engine->is_resident && !is_rehearsal) {
+            learn_from_dispatch(engine, gbi_now_ns() - began_ns);
+        }
     } else {
         engine->actors_are_whole = false;
         gbi_grid_abort(engine->grid);
@@ -126,12 +186,18 @@ static void take_turn(gbi_device_engine *engine)
 {
     atomic_store_explicit(&engine->is_awake, true, memory_order_relaxed);
     gb_status status = gbi_grid_tend(engine->grid);
+    status = status == GB_OK ? take_seat(engine) : status;
     if (status == GB_OK) {
         /* Before the hold, so that the records that it counts were sent before any later writer. */
         engine->is_hurried = false;
         gbi_grid_begin_launch(engine->grid, &engine->launcher.args);
+        cut_dispatch(engine);
         status = launch(engine, false);
         gbi_grid_drain(engine->grid, true);
+    }
+    /* With more to do, its next claim ends this stretch, and it keeps its place. */
+    if (status != GB_OK || engine->order != GBI_ORDER_RUN || !gbi_grid_has_work(engine->grid)) {
+        gbi_seat_leave(&engine->seat);
     }
     if (status != GB_OK && status != GB_NOT_READY) {
         fail(engine, status);
@@ -210,6 +276,11 @@ static void wait_for_work(gbi_device_engine *engine)
 static gbi_engine_order rest(gbi_device_engine *engine, bool has_drained)
 {
     gbi_lock(&engine->lock);
+    if (engine->order != GBI_ORDER_RUN && engine->seat.is_engaged) {
+        gbi_unlock(&engine->lock);
+        gbi_seat_leave(&engine->seat);
+        gbi_lock(&engine->lock);
+    }
     if (has_drained && engine->order == GBI_ORDER_DRAIN) {
         engine->order = GBI_ORDER_REST;
     }

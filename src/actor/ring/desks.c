@@ -188,11 +188,13 @@ static bool wait_at(gb_ring *ring, desk *asked, uint32_t shard, gbi_wait *wait)
     }
 
     const uint64_t deadline_ns = gbi_wait_deadline_ns(wait);
+    gbi_lobby_lend(&ring->lobby);
     gbi_lock(&ring->lock);
     while (wait->timeout_ns != 0 && gbi_ring_failure(ring) == NULL && mark(asked, phase, ASLEEP) &&
            sleep_at(ring, asked, deadline_ns)) {
     }
     gbi_unlock(&ring->lock);
+    gbi_lobby_take_back(&ring->lobby);
     return !mark(asked, phase, ABANDONED);
 }
 

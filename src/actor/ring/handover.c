@@ -19,6 +19,7 @@ static void set_gates(gb_ring *ring, bool is_open)
     }
     gbi_ring_unlock_shards(ring, count);
     ring->is_open = is_open;
+    gbi_lobby_set_closed(&ring->lobby, !is_open);
 }
 
 void gbi_ring_shut(gb_ring *ring)

@@ -167,6 +167,8 @@ struct gb_ring {
     gbi_thread keeper;
     gbi_workers reply_reader;
 
+    gbi_lobby lobby;
+
     _Alignas(GBI_LINE_BYTES) gbi_results results;
     _Alignas(GBI_LINE_BYTES) gbi_courier courier;
     gbi_clock clock;

@@ -386,9 +386,11 @@ static gb_status wait_for_result(gb_ring *ring, uint64_t timeout_ns)
             continue;
         }
         results->has_sleeper = true;
+        gbi_lobby_lend(&ring->lobby);
         if (!gbi_condition_wait(&results->arrived, &results->lock, gbi_wait_deadline_ns(&wait))) {
             timeout_ns = 0;
         }
+        gbi_lobby_take_back(&ring->lobby);
     }
     return GB_OK;
 }

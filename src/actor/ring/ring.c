@@ -65,6 +65,8 @@ static void assemble(gb_ring *ring, gbi_rings *rings, const gbi_ring_settings *s
     ring->context = settings->scheduler->context;
     ring->rings = rings;
     ring->settings = *settings;
+    ring->settings.lobby = &ring->lobby;
+    gbi_lobby_init(&ring->lobby);
     gbi_mutex_init(&ring->lock);
     gbi_condition_init(&ring->stirred);
     gbi_condition_init(&ring->nudged);
@@ -242,6 +244,7 @@ static void finish_despite_faults(gb_ring *ring)
 static void end(gb_ring *ring)
 {
     ring->history.is_ending = true;
+    gbi_lobby_set_closed(&ring->lobby, true); /* others may be waiting for it, with pins */
     gbi_clock_pause(ring, true);
     withdraw(ring);
     gbi_keeper_stop(ring);
@@ -279,6 +282,7 @@ static void dismantle(gb_ring *ring)
     gbi_condition_finish(&ring->nudged);
     gbi_condition_finish(&ring->stirred);
     gbi_mutex_finish(&ring->lock);
+    gbi_lobby_finish(&ring->lobby);
     free(ring->block);
 }
 

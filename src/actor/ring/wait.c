@@ -116,6 +116,7 @@ gb_status gbi_wait_turn(gb_ring *ring, gbi_wait *wait)
     }
     const uint64_t sleep_ns =
         gbi_min(gbi_max(now_ns - wait->step_start_ns, GBI_MILLISECOND_NS), LONGEST_SLEEP_NS);
+    gbi_lobby_lend(&ring->lobby);
     gbi_lock(&ring->lock);
     if (wait->is_listening && wait->stirs == ring->stirs) {
         gbi_condition_wait(&ring->stirred, &ring->lock, gbi_min(deadline_ns, now_ns + sleep_ns));
@@ -123,6 +124,7 @@ gb_status gbi_wait_turn(gb_ring *ring, gbi_wait *wait)
     wait->is_listening = true;
     wait->stirs = ring->stirs;
     gbi_unlock(&ring->lock);
+    gbi_lobby_take_back(&ring->lobby);
     return GB_OK;
 }
 

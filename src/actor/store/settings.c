@@ -68,6 +68,7 @@ static gb_status check(const gb_ring_desc *desc, const gbi_actor_type *type,
         return REFUSE("the default state has %zu bytes, and a state of '%s' has %u",
                       desc->default_state_bytes, type->id, type->state_bytes);
     }
+    GBI_TRY(gbi_priority_check(desc->priority, "gb_ring_desc.priority"));
     GBI_TRY(check_numbers(desc));
     return check_buffers(desc, context);
 }
@@ -123,8 +124,13 @@ gb_status gbi_ring_settings_init(gbi_ring_settings *settings, gbi_scheduler *sch
         .max_actors = chosen(desc->max_actors, policy->rings.max_actors),
         .spill_limit_bytes = policy->rings.spill_limit_bytes,
     };
+    gb_status status =
+        gbi_owner_find(scheduler->sharing, desc->tenant, desc->priority, &settings->owner);
+    if (status == GB_OK) {
+        gbi_tenant_retain(settings->owner.tenant);
+    }
     gbi_unlock(&scheduler->context->lock);
-    const gb_status status = take_copies(settings, desc);
+    status = status == GB_OK ? take_copies(settings, desc) : status;
     if (status != GB_OK) {
         gbi_ring_settings_finish(settings);
     }
@@ -133,11 +139,12 @@ gb_status gbi_ring_settings_init(gbi_ring_settings *settings, gbi_scheduler *sch
 
 void gbi_ring_settings_finish(gbi_ring_settings *settings)
 {
-    if (settings->buffer_count != 0) {
+    if (settings->owner.tenant != NULL) {
         gbi_lock(&settings->scheduler->context->lock);
         for (uint32_t i = 0; i < settings->buffer_count; i++) {
             gbi_buffer_release(settings->buffers[i]);
         }
+        gbi_tenant_release(settings->owner.tenant);
         gbi_unlock(&settings->scheduler->context->lock);
     }
     free((void *)settings->default_state);
