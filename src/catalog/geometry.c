@@ -248,3 +248,31 @@ void gbi_geometry_slice(const gb_device *device, const gb_launch_command *whole,
         index /= count;
     }
 }
+
+uint64_t gbi_geometry_cut_after(const gb_launch_command *whole, uint64_t begin, uint64_t wanted)
+{
+    /* It counts in groups, in rows or in planes, within one row, plane or launch. */
+    uint64_t unit = 1;
+    size_t d = 0;
+    while (d < 2 && wanted >= unit * whole->groups[d] && begin % (unit * whole->groups[d]) == 0) {
+        unit *= whole->groups[d++];
+    }
+    const uint64_t left = whole->groups[d] - begin / unit % whole->groups[d];
+    const uint64_t count = gbi_divide_up(wanted, unit);
+    return begin + unit * (left <= count + count / 2 ? left : count);
+}
+
+void gbi_geometry_box(const gb_device *device, const gb_launch_command *whole, uint64_t begin,
+                      uint64_t end, gb_launch_command *slice)
+{
+    *slice = *whole;
+    uint64_t room = end - begin;
+    for (size_t d = 0; d < 3; d++) {
+        const uint32_t first = (uint32_t)(begin % whole->groups[d]);
+        slice->grid.first_group[d] += first;
+        slice->groups[d] =
+            (uint32_t)gbi_min(gbi_min(room, whole->groups[d] - first), device->desc.max_groups[d]);
+        room = slice->groups[d] == whole->groups[d] ? room / whole->groups[d] : 1;
+        begin /= whole->groups[d];
+    }
+}

@@ -51,4 +51,19 @@ uint64_t gbi_geometry_slice_count(const gb_device *device, const gb_launch_comma
 void gbi_geometry_slice(const gb_device *device, const gb_launch_command *whole, uint64_t index,
                         gb_launch_command *slice);
 
+/* The functions below number a command's groups from 0, with the first dimension the fastest. */
+
+static inline uint64_t gbi_geometry_group_count(const gb_launch_command *command)
+{
+    return (uint64_t)command->groups[0] * command->groups[1] * command->groups[2];
+}
+
+/* Where to end a slice of about `wanted` groups from `begin`, so that it is one box and leaves no
+ * sliver. It has at least one group. */
+uint64_t gbi_geometry_cut_after(const gb_launch_command *whole, uint64_t begin, uint64_t wanted);
+
+/* The largest box of groups from `begin` on, and before `end`, that the device takes at once. */
+void gbi_geometry_box(const gb_device *device, const gb_launch_command *whole, uint64_t begin,
+                      uint64_t end, gb_launch_command *slice);
+
 #endif

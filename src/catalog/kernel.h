@@ -54,6 +54,7 @@ typedef struct gbi_program {
     uint32_t timed_classes; /* a bit for each of `timings` that is set */
     uint32_t tallied_classes;
     uint32_t indifference; /* rises while new value arguments make no difference to its time */
+    uint32_t wildness;     /* not 0 for a while after they have made a great one */
     gbi_timing timings[GBI_SIZE_CLASSES];
     gbi_tally tallies[GBI_SIZE_CLASSES];
 } gbi_program;

@@ -53,6 +53,8 @@ typedef struct gbi_speeds {
     double link_bytes_per_ns; /* corrected as copies are measured */
     double copy_latency_ns;   /* what a small copy has been seen to take, or 0 */
     uint64_t launch_ns;       /* for a launch that does nothing */
+    uint32_t compute_units;
+    uint32_t lanes_per_unit;
 } gbi_speeds;
 
 /* It is told of a loss at once, with the lock held, and again if the cause turns out to be a fault.

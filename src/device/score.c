@@ -49,6 +49,8 @@ gbi_speeds gbi_estimate_speeds(const gb_backend_device_desc *desc)
         .link_bytes_per_ns =
             known_or((double)desc->link_bytes_per_second / 1e9, typical->link_bytes_per_ns),
         .launch_ns = typical->launch_ns,
+        .compute_units = (uint32_t)known_or(units, typical->compute_units),
+        .lanes_per_unit = (uint32_t)known_or(desc->lanes_per_unit, typical->lanes_per_unit),
     };
 }
 

@@ -2,6 +2,7 @@ gpubridge_add_part(schedule
   backlog.c
   callbacks.c
   cancel.c
+  channel.c
   choice.c
   cost.c
   dependencies.c
@@ -24,11 +25,14 @@ gpubridge_add_part(schedule
   reset.c
   scheduler.c
   script.c
+  seats.c
   shares.c
+  slicing.c
   split.c
   stream.c
   submit.c
   task.c
+  track.c
   unwind.c
   venue.c
   verdict.c

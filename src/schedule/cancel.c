@@ -29,7 +29,7 @@ static void call_off(gbi_task *task, gbi_failure *failure)
     if (task->state == GBI_TASK_PARKED) {
         leave_any_line(task);
     } else if (task->state == GBI_TASK_STREAMED) {
-        task->device->stream->careful_ticket = task->device->stream->last_ticket;
+        gbi_stream_withdraw(task);
     }
 }
 

@@ -51,6 +51,7 @@ static gb_status follow(gbi_task *task, gbi_task *earlier)
     }
     if (earlier->state == GBI_TASK_STREAMED) {
         task->predecessor_devices |= earlier->device->bit;
+        task->barred += earlier->bars;
     } else {
         task->unstreamed++;
     }

@@ -3,6 +3,7 @@
 #include "schedule/inherit.h"
 
 #include "schedule/backlog.h"
+#include "schedule/stream.h"
 #include "schedule/window.h"
 
 void gbi_note_inversion(gbi_task *task, const gbi_task *earlier)
@@ -20,6 +21,9 @@ void gbi_note_inversion(gbi_task *task, const gbi_task *earlier)
 static void change_flow(gbi_task *task)
 {
     gbi_window_change_flow(task, gbi_flow_of(task->owner, task->device->card));
+    if (task->state == GBI_TASK_STREAMED) {
+        gbi_stream_promote(task);
+    }
 }
 
 void gbi_resolve_inversions(gbi_scheduler *scheduler)

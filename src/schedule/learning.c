@@ -24,6 +24,12 @@
 /* A program's `indifference` goes up by one for each run with new values that is no surprise. */
 enum { INDIFFERENT = 6, MOST_INDIFFERENT = 12, INDIFFERENCE_LOST = 3 };
 
+/* New values that change a long run's time by this factor make the program wild, until so many runs
+ * with new values have been no surprise. */
+#define WILD_RATIO 8
+#define WILD_NS 1e6
+#define TAMING_RUNS 16
+
 /* FNV-1a. */
 static uint32_t hash_values(const gbi_launch *launch)
 {
@@ -131,7 +137,12 @@ static double revise(const gbi_launch *launch, uint32_t values, double usual_ns,
     const bool is_telling = usual_ns > WITNESS_NS;
     if (values != timing->values && agrees) {
         program->indifference += program->indifference < MOST_INDIFFERENT;
+        program->wildness -= program->wildness != 0;
     } else if (values != timing->values) {
+        if ((ratio > WILD_RATIO && elapsed_ns > WILD_NS) ||
+            (ratio * WILD_RATIO < 1 && usual_ns > WILD_NS)) {
+            program->wildness = TAMING_RUNS;
+        }
         program->indifference -= (uint32_t)gbi_min(program->indifference, INDIFFERENCE_LOST);
     }
     /* Every run has the same weight here, or the mean would lean toward those that are near it. The

@@ -24,17 +24,28 @@ static void pack_slices(gbi_outbox *outbox, gbi_task *task)
     }
 }
 
-/* An amount of work, in a batch or beyond it. */
-typedef struct load {
-    uint64_t launches;
-    uint64_t predicted_ns;
-} load;
+void gbi_outbox_pack_groups(gbi_outbox *outbox, gbi_task *task, uint64_t end)
+{
+    const gbi_launch *launch = &task->as.launch;
+    outbox->count = outbox->run_count = 0;
+    outbox->launch_count = 1;
+    outbox->is_cut = true;
+    for (uint64_t begin = launch->transit.groups_sent;
+         begin < end && outbox->count < GBI_BATCH_COMMANDS;) {
+        gb_command *slice = &outbox->slices[outbox->count];
+        slice->kind = GB_COMMAND_LAUNCH;
+        gbi_geometry_box(task->device, &launch->command.as.launch, begin, end, &slice->as.launch);
+        begin += gbi_geometry_group_count(&slice->as.launch);
+        outbox->commands[outbox->count] = slice;
+        outbox->owners[outbox->count++] = task;
+    }
+}
 
 /* The run that starts at `link`, as far as a batch of its own could take it. */
-static load measure_run(const gbi_stream *stream, gbi_link *link, load most)
+static gbi_load measure_run(const gbi_stream *stream, gbi_link *link, gbi_load most)
 {
     const gbi_script_step *first = gbi_task_of_job(link)->as.launch.step;
-    load run = {0};
+    gbi_load run = {0};
     for (; link != NULL && run.launches < most.launches; link = link->next) {
         const gbi_task *task = gbi_task_of_job(link);
         const gbi_launch *launch = &task->as.launch;
@@ -65,31 +76,26 @@ static gbi_link *pack_run(gbi_outbox *outbox, gbi_stream *stream, gbi_link *link
     return link;
 }
 
-/* Each batch in flight has its share of the window and of `max_concurrent`. A run is not cut to
- * fill a batch, or it would seldom be the same twice. */
-void gbi_outbox_pack(gbi_outbox *outbox, gbi_stream *stream)
+/* A run is not cut to fill a batch, or it would seldom be the same twice. */
+void gbi_outbox_pack(gbi_outbox *outbox, gbi_stream *stream, gbi_task *first, gbi_load most,
+                     bool may_record)
 {
-    const gb_policy *policy = stream->device->context->policy;
-    const uint64_t share = gbi_divide_up(policy->placement.max_concurrent, GBI_BATCHES_IN_FLIGHT);
-    const load most = {
-        gbi_min(gbi_min(policy->placement.max_concurrent - stream->launches_in_flight, share),
-                GBI_BATCH_COMMANDS),
-        policy->placement.window_ns / GBI_BATCHES_IN_FLIGHT};
-    load packed = {0};
+    gbi_load packed = {0};
     outbox->count = outbox->run_count = 0;
-    for (gbi_link *link = stream->backlog.first; link != NULL;) {
+    outbox->is_cut = false;
+    for (gbi_link *link = &first->job.link; link != NULL;) {
         gbi_task *task = gbi_task_of_job(link);
         gbi_script_step *step = task->as.launch.step;
-        load next = {0};
-        if (step != NULL && gbi_hooks(stream->device)->record != NULL) {
+        gbi_load next = {0};
+        if (step != NULL && may_record && gbi_hooks(stream->device)->record != NULL) {
             next = measure_run(stream, link, most);
         }
-        next = next.launches > 1 ? next : (load){1, task->as.launch.predicted_ns};
+        next = next.launches > 1 ? next : (gbi_load){1, task->as.launch.predicted_ns};
         if (packed.launches != 0 &&
             (packed.predicted_ns + next.predicted_ns > most.predicted_ns ||
              packed.launches + next.launches > most.launches ||
              outbox->count + next.launches > GBI_BATCH_COMMANDS || gbi_needs_care(stream, task))) {
-            return;
+            break;
         }
         if (step != NULL) {
             step->script->passes += step == step->script->steps;
@@ -103,6 +109,7 @@ void gbi_outbox_pack(gbi_outbox *outbox, gbi_stream *stream)
         packed.launches += next.launches;
         packed.predicted_ns += next.predicted_ns;
     }
+    outbox->launch_count = (uint32_t)packed.launches;
 }
 
 size_t gbi_outbox_put_in_recordings(gbi_outbox *outbox, gbi_stream *stream)

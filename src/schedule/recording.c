@@ -105,7 +105,7 @@ gbi_recording *gbi_recording_for(gbi_stream *stream, gbi_task *const *tasks, siz
                                    : start_recording(stream, tasks, count);
     if (recording != NULL) {
         first->sighting = (gbi_sighting){0};
-        recording->last_batch = stream->sent + 1;
+        recording->last_batch = stream->channels[GBI_MAIN].sent + 1;
     }
     return recording;
 }
@@ -149,7 +149,7 @@ bool gbi_recording_make(gbi_recording *recording, gbi_stream *stream, gbi_task *
     gbi_forget_error();
     recording->is_tried = true;
     /* After a loss the submission that follows fails in the same way. */
-    recording->is_made = gbi_device_record(stream->device, stream->queue, &desc,
+    recording->is_made = gbi_device_record(stream->device, stream->channels[GBI_MAIN].queue, &desc,
                                            &recording->command.as.recording) == GB_OK;
     if (!recording->is_made) {
         gbi_log(&stream->device->context->logger, GBI_LOG_SCHEDULE, GB_LOG_INFO,
@@ -206,7 +206,7 @@ static void destroy_all(gbi_stream *stream, gbi_list *recordings)
 static gbi_recording *find_unnamed(const gbi_stream *stream)
 {
     GBI_LIST_EACH (link, &stream->stale_recordings) {
-        if (recording_of(link)->last_batch <= stream->waited) {
+        if (recording_of(link)->last_batch <= stream->channels[GBI_MAIN].waited) {
             return recording_of(link);
         }
     }
@@ -235,10 +235,24 @@ void gbi_recordings_tidy(gbi_stream *stream)
     }
 }
 
-void gbi_recordings_close(gbi_stream *stream)
+static void retire_all(gbi_stream *stream)
 {
     while (!gbi_list_is_empty(&stream->recordings)) {
         gbi_recording_retire(stream, recording_of(stream->recordings.first));
     }
+}
+
+void gbi_recordings_start_over(gbi_stream *stream)
+{
+    retire_all(stream);
+    GBI_LIST_EACH (link, &stream->stale_recordings) {
+        recording_of(link)->last_batch = 0;
+    }
+    gbi_recordings_tidy(stream);
+}
+
+void gbi_recordings_close(gbi_stream *stream)
+{
+    retire_all(stream);
     destroy_all(stream, &stream->stale_recordings);
 }

@@ -43,6 +43,9 @@ void gbi_recording_forget(gbi_script_step *step);
 /* Frees the stale ones that no batch names, in the background. */
 void gbi_recordings_tidy(gbi_stream *stream);
 
+/* The main channel is drained, and is getting another queue. */
+void gbi_recordings_start_over(gbi_stream *stream);
+
 /* Frees them all. No batch is in flight. It may unlock. */
 void gbi_recordings_close(gbi_stream *stream);
 

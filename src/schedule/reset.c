@@ -21,8 +21,7 @@ static bool has_tasks(const gb_device *device)
             return true;
         }
     }
-    return !gbi_list_is_empty(&stream->backlog) || stream->sent != stream->waited ||
-           stream->has_sender || stream->has_waiter;
+    return gbi_stream_has_unsent(stream) || !gbi_stream_is_drained(stream) || stream->is_equipping;
 }
 
 static bool has_loads(const gb_device *device)

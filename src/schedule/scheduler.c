@@ -38,7 +38,7 @@ static void run_in_background(gbi_job *job)
     gbi_settle(scheduler, NULL);
     /* A watcher that is in the driver would send this launch only once the device had fallen idle.
      */
-    if (stream != NULL && stream->has_waiter && scheduler->resume_at_ns == 0 &&
+    if (stream != NULL && stream->channels[GBI_MAIN].has_waiter && scheduler->resume_at_ns == 0 &&
         gbi_stream_send(stream)) {
         gbi_settle(scheduler, NULL);
         gbi_stream_hand_over(stream);
@@ -104,8 +104,8 @@ static void join_stream(gbi_task *task, gbi_waiter *self)
 {
     gbi_stream *stream = task->device->stream;
     task->state = GBI_TASK_STREAMED;
-    task->as.launch.ticket = ++stream->last_ticket;
-    gbi_list_append(&stream->backlog, &task->job.link);
+    const bool will_drive = self != NULL && self == attendant_of(task);
+    gbi_stream_join(stream, task, will_drive);
     for (uint32_t i = 0; i < task->successor_count; i++) {
         gbi_task *successor = task->successors[i];
         successor->predecessor_devices |= task->device->bit;
@@ -113,7 +113,7 @@ static void join_stream(gbi_task *task, gbi_waiter *self)
             gbi_make_ready(successor);
         }
     }
-    if (self == NULL || self != attendant_of(task)) {
+    if (!will_drive) {
         gbi_stream_hand_over(stream);
         return;
     }

@@ -41,8 +41,7 @@ static bool drive_stream(gbi_waiter *self, bool may_wait)
     if (stream == NULL) {
         return false;
     }
-    if (stream->finished_ticket < self->ticket &&
-        (gbi_stream_send(stream) || (may_wait && gbi_stream_wait(stream)))) {
+    if (gbi_stream_drive(stream, self->ticket, may_wait)) {
         return true;
     }
     gbi_stream_hand_over(stream);
@@ -71,6 +70,9 @@ static inline void serve(gbi_task *task, gbi_waiter *self, milestone goal, uint6
         const bool should_wait = self->blocks && has_time && !has_reached(task, goal) && !has_steps;
         if (should_wait && deadline_ns == GB_WAIT_FOREVER && task->state == GBI_TASK_STREAMED &&
             task->deadline == NULL) {
+            if (self->stream != NULL && self->stream != task->device->stream) {
+                gbi_stream_hand_over(self->stream);
+            }
             self->stream = task->device->stream;
             self->ticket = task->as.launch.ticket;
         }

@@ -35,6 +35,7 @@ static inline gbi_task *allocate(gbi_scheduler *scheduler, gbi_task_kind kind, u
     task->claims = (gbi_claim *)(task->uses.items + use_count);
     task->unfinished = task->unstreamed = 0;
     task->predecessor_devices = 0;
+    task->barred = task->bars = 0;
     task->successors = task->first_successors;
     task->successor_count = 0;
     task->successor_capacity = GBI_COUNT(task->first_successors);

@@ -6,6 +6,7 @@
 #include "memory/use.h"
 #include "schedule/booking.h"
 #include "schedule/part.h"
+#include "schedule/transit.h"
 
 #include <gpubridge/buffer.h>
 
@@ -71,7 +72,8 @@ typedef struct gbi_launch {
     bool is_tiny;
     uint32_t recorded_count; /* of launches in a recording that was sent and starts here, or 0 */
     uint64_t ticket;         /* its turn in its device's queue */
-    uint64_t slices_sent;
+    uint64_t slices_sent;    /* of those that the device's limit on groups calls for */
+    gbi_transit transit;
 
     /* For recovery. */
     struct gbi_entry *entry; /* the journal's, from when it begins */
@@ -131,6 +133,8 @@ struct gb_event {
     uint32_t unfinished;
     uint32_t unstreamed;
     gbi_device_set predecessor_devices;
+    gbi_bars barred; /* the sum of their `bars` */
+    gbi_bars bars;
     gbi_task **successors;
     uint32_t successor_count;
     uint32_t successor_capacity;

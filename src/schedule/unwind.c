@@ -18,6 +18,9 @@ void gbi_stream_conclude(gbi_stream *stream, gbi_task *task)
 {
     gbi_launch *launch = &task->as.launch;
     stream->finished_ticket = launch->ticket;
+    if (task->bars != 0) {
+        gbi_set_bars(task, 0);
+    }
     if (task->unfinished == 0) {
         gbi_task_check_inputs(task);
     }
@@ -96,15 +99,54 @@ static void start_over(gbi_task *task)
     gbi_make_ready(task);
 }
 
+static void mark_successors(const gbi_task *task, uint64_t stamp)
+{
+    for (uint32_t i = 0; i < task->successor_count; i++) {
+        task->successors[i]->walk_stamp = stamp;
+    }
+}
+
+/* Another flow's launch may be half done, and have no way to start over. */
+static void set_successors_aside(gbi_stream *stream)
+{
+    const uint64_t stamp = ++stream->scheduler->walk_stamp;
+    GBI_LIST_EACH (link, &stream->set_aside) {
+        mark_successors(gbi_task_of_job(link), stamp);
+    }
+    for (gbi_link *link = stream->backlog.first, *next; link != NULL; link = next) {
+        next = link->next;
+        if (gbi_task_of_job(link)->walk_stamp == stamp) {
+            mark_successors(gbi_task_of_job(link), stamp);
+            gbi_list_remove(&stream->backlog, link);
+            gbi_list_append(&stream->set_aside, link);
+        }
+    }
+}
+
+static void set_backlog_aside(gbi_stream *stream)
+{
+    gbi_failure *loss = stream->device->loss;
+    for (gbi_link *link; (link = gbi_list_pop(&stream->backlog)) != NULL;) {
+        gbi_task *task = gbi_task_of_job(link);
+        gbi_launch *launch = &task->as.launch;
+        if (launch->has_run && loss != NULL && !stream->is_shared) {
+            gbi_launch_fault(task, loss);
+        } else if (launch->has_run && loss != NULL && launch->fault == NULL) {
+            launch->fault = gbi_failure_retain(loss); /* it was between turns, so is no suspect */
+        }
+        gbi_list_append(&stream->set_aside, link);
+    }
+}
+
 void gbi_stream_unwind(gbi_stream *stream)
 {
     gbi_list *tasks = &stream->set_aside;
-    for (gbi_link *link; (link = gbi_list_pop(&stream->backlog)) != NULL;) {
-        gbi_task *task = gbi_task_of_job(link);
-        if (task->as.launch.has_run && stream->device->loss != NULL) {
-            gbi_launch_fault(task, stream->device->loss);
-        }
-        gbi_list_append(tasks, link);
+    gbi_tracks_give_backlog(stream);
+    if (stream->is_shared && stream->device->loss == NULL) {
+        set_successors_aside(stream);
+        gbi_tracks_take_backlog(stream);
+    } else {
+        set_backlog_aside(stream);
     }
     stream->finished_ticket = stream->last_ticket;
     for (gbi_link *link = tasks->last; link != NULL; link = link->previous) {

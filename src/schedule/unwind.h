@@ -14,11 +14,11 @@ void gbi_stream_conclude(gbi_stream *stream, gbi_task *task);
 static inline bool gbi_stream_must_unwind(const gbi_stream *stream)
 {
     return !gbi_list_is_empty(&stream->set_aside) ||
-           (stream->device->loss != NULL && !gbi_list_is_empty(&stream->backlog));
+           (stream->device->loss != NULL && gbi_stream_has_unsent(stream));
 }
 
-/* Rolls back those, and the backlog. No batch is in flight, and no launch is being prepared to
- * follow them. */
+/* Rolls back those, and the backlog. A shared stream keeps what does not follow them, unless it is
+ * lost. No batch is in flight, and no launch is being prepared to follow them. */
 void gbi_stream_unwind(gbi_stream *stream);
 
 #endif
