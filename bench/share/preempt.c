@@ -80,7 +80,13 @@ size_t request_trial_run(const request_trial *trial, double latencies_us[MOST_RE
 /* Background work that gave way to other programs would leave the device free for requests. */
 static churn open_with(const bench_row *row, const char *key, const char *value)
 {
-    return churn_create(bench_open_target_with(row, key, value));
+    const bench_target target = bench_open_target_with(row, key, value);
+    gb_policy *policy = NULL;
+    bench_check(gb_runtime_get_policy(target.runtime, &policy));
+    bench_check(gb_policy_set(policy, "sharing.busy_threshold", "100%"));
+    bench_check(gb_runtime_set_policy(target.runtime, policy));
+    gb_policy_destroy(policy);
+    return churn_create(target);
 }
 
 static void measure_latency(const bench_row *row, uint32_t flags, uint64_t background_launches)

@@ -100,6 +100,7 @@ if(TARGET gpubridge_bench_portable)
   gpubridge_add_test(cuda-rows NO_CTEST
     SOURCES rows.c ${PROJECT_SOURCE_DIR}/bench/harness.c ${PROJECT_SOURCE_DIR}/bench/timing.c
     LIBRARIES gpubridge_bench_actor gpubridge_bench_portable gpubridge_bench_replay
+              gpubridge_bench_share
               gpubridge_test_support gpubridge)
   add_dependencies(test-cuda-rows gpubridge-cuda cuda-double nvrtc-double)
   gpubridge_add_cuda_run(rows COMMAND test-cuda-rows ENVIRONMENT ${plain_policy} LABELS slow)

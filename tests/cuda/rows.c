@@ -3,6 +3,7 @@
 #include "actor/workloads.h"
 #include "portable/by_hand.h"
 #include "replay/replay.h"
+#include "share/share.h"
 #include "support/check.h"
 
 #include <string.h>
@@ -65,10 +66,36 @@ static void run_the_replayed_chain(const bench_row *row)
     bench_report(1, 1);
 }
 
-static void the_actor_and_replay_rows_are_right(void **state)
+static void run_requests_beside_a_batch_job(const bench_row *row)
+{
+    (void)row;
+    static double latencies_us[MOST_REQUESTS];
+    /* A processor's short groups, as the double runs them on one. */
+    bench_target target = {.info = {.selector = "cuda", .kind = GB_DEVICE_SOFTWARE}};
+    bench_check(gb_runtime_create(NULL, &target.runtime));
+    churn work = churn_create(target);
+    work.group_ns = 10 * BENCH_US;
+    churn_series background = churn_series_create(&work, 2 * BENCH_MS, 1);
+    churn_series requests = churn_series_create(&work, 20 * BENCH_US, 3);
+    const request_trial trial = {&background, &requests, 2, BENCH_MS};
+    size_t count = request_trial_run(&trial, latencies_us);
+    background.desc.priority = GB_PRIORITY_LOW;
+    requests.desc.priority = GB_PRIORITY_URGENT;
+    count += request_trial_run(&trial, latencies_us);
+    if (count != requests.launched || background.launched != 4) {
+        bench_fail("a launch is unaccounted for");
+    }
+    churn_series_finish(&background);
+    churn_series_finish(&requests);
+    churn_destroy(&work);
+    bench_report(1, 1);
+}
+
+static void the_actor_replay_and_share_rows_are_right(void **state)
 {
     (void)state;
-    void (*const runs[])(const bench_row *) = {run_the_actor_workloads, run_the_replayed_chain};
+    void (*const runs[])(const bench_row *) = {run_the_actor_workloads, run_the_replayed_chain,
+                                               run_requests_beside_a_batch_job};
     for (size_t i = 0; i < BENCH_COUNT(runs); i++) {
         const bench_result result = bench_run_row(&(bench_row){.run = runs[i], .baseline = ""});
         assert_string_equal(result.reason, "");
@@ -91,7 +118,8 @@ static void the_double_gives_no_figure(void **state)
 {
     (void)state;
     void (*const runs[])(const bench_row *) = {bench_portable_cuda, bench_actor_ask_resident,
-                                               bench_actor_relay, bench_replay};
+                                               bench_actor_relay,   bench_replay,
+                                               bench_share_preempt, bench_share_slicing};
     for (size_t i = 0; i < BENCH_COUNT(runs); i++) {
         const bench_result result = bench_run_row(&(bench_row){
             .name = "portable.cuda", .run = runs[i], .backend = "cuda", .baseline = ""});
@@ -103,7 +131,7 @@ static void the_double_gives_no_figure(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(both_sides_of_each_row_are_right),
-                                       cmocka_unit_test(the_actor_and_replay_rows_are_right),
+                                       cmocka_unit_test(the_actor_replay_and_share_rows_are_right),
                                        cmocka_unit_test(the_double_gives_no_figure)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
