@@ -41,6 +41,20 @@ class SmallExamples(unittest.TestCase):
         for program in ("scale", "native"):
             self.assertEqual(run(program).stdout, "cpu:0 doubled the last sample to 2000004\n")
 
+    def test_urgent_requests_and_the_batch_job_are_right_with_and_without_priorities(self):
+        result = run("urgent")
+        self.assertEqual(result.returncode, 0, result.stderr)
+        figures = r" +[1-9]\d*( +[\d.]+ ms){3}\n"
+        self.assertRegex(
+            result.stdout,
+            rf"^cpu:0 .*\nno priorities{figures}with priorities{figures}the results are right\n$",
+        )
+
+    def test_urgent_says_that_a_device_is_missing(self):
+        result = run("urgent", "vulkan")
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("vulkan", result.stderr)
+
     def test_a_calculation_outlives_its_gpu(self):
         result = run("survive")
         self.assertEqual(result.returncode, 0, result.stderr)
