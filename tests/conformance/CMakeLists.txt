@@ -26,3 +26,8 @@ add_conformance_run(sim sim:0 "${sim}")
 add_conformance_run(sim-staged sim:1 "${sim}")
 add_conformance_run(sim-integrated sim:2 "${sim}")
 add_conformance_run(sim-forced-staging sim:2 "${sim}, memory: {force_staging: true}")
+
+# The same promises, with every launch taking turns and cut as finely as can be.
+set(sliced "sharing: {preempt: always, slice: 10us}")
+add_conformance_run(cpu-sliced cpu "backends: [cpu], ${sliced}")
+add_conformance_run(sim-sliced sim:0 "${sim}, ${sliced}")
