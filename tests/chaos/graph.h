@@ -34,6 +34,9 @@ typedef struct graph_options {
     bool may_fail;
     bool cancels; /* with the above: it cancels work, and sets timeouts */
 
+    /* NULL, or up to a NULL: each launch draws a priority, and one of these or no tenant. */
+    const char *const *tenants;
+
     void (*between_steps)(void *user, uint32_t step); /* optional; before each */
     void *user;
     FILE *trace;        /* optional: gets a line for each operation */

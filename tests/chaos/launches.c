@@ -15,8 +15,27 @@ static bool overlap(graph_span a, graph_span b)
     return a.array == b.array && a.begin < b.begin + b.count && b.begin < a.begin + a.count;
 }
 
+/* It draws nothing from the graph's own stream, so a seed makes the same calls with no tenants. */
+static void choose_owner(const graph *self, gb_launch_desc *desc)
+{
+    uint64_t random = random_state_for(self->random);
+    size_t count = 0;
+    while (self->options.tenants[count] != NULL) {
+        count++;
+    }
+    desc->tenant = self->options.tenants[random_below(&random, count + 1)];
+    desc->priority = random_below(&random, GB_PRIORITY_URGENT + 1);
+    if (self->options.trace != NULL) {
+        fprintf(self->options.trace, "  next: priority %d, tenant %s\n", desc->priority,
+                desc->tenant != NULL ? desc->tenant : "none");
+    }
+}
+
 void choose_manner(graph *self, bool may_block, gb_launch_desc *desc, gb_retry_rule *rule)
 {
+    if (self->options.tenants != NULL) {
+        choose_owner(self, desc);
+    }
     const uint32_t manner = below(self, 10);
     desc->flags = manner == 0 && may_block ? GB_LAUNCH_WAIT : manner < 3 ? GB_LAUNCH_NO_BLOCK : 0;
     desc->flags |= self->options.may_fail && one_in(self, 8) ? 0 : GB_LAUNCH_FALLBACK;

@@ -20,10 +20,14 @@ typedef struct rig {
     bool is_trusted;
     bool is_patient; /* it retries more often than a step can fail */
     bool has_hangs;
+    bool shares; /* it has tenants and priorities, and launches that are longer than a slice */
     gb_runtime *runtime;
     gb_status policy_status; /* cmocka cannot fail a test from a graph's thread */
     graph_options graphs[2]; /* which run at once, on buffers of their own */
+    unsigned graph_count;
 } rig;
+
+static const char *const tenants[] = {"ant", "bee", "cow", NULL};
 
 static uint32_t below(rig *self, uint64_t limit)
 {
@@ -52,6 +56,7 @@ static void add_gpu(rig *self)
     /* Garbage that a loss wrote under a copy by the host would be a data race. */
     desc.mess = desc.addressable || one_in(self, 2) ? SIM_RUNS_IN_PART : SIM_LEAVES_GARBAGE;
     desc.revives = !one_in(self, 4);
+    desc.items_per_second = self->shares ? (desc.paced ? 8000000 : 1000000) : 0;
     fprintf(self->trial->trace,
             "sim:%zu: staged %d, addressable %d, paced %d, sliced %d, %" PRIu64
             " bytes, mess %d, revives %d\n",
@@ -96,6 +101,12 @@ static void draw_policy(rig *self)
     if (self->has_hangs) {
         /* On a slow machine this also gives up on healthy devices, which is one more loss. */
         SET("health.hang_time", "20ms");
+    }
+    if (self->shares) {
+        SET("sharing.preempt", "auto", "auto", "always", "always", "never");
+        SET("sharing.busy_threshold", "100%"); /* background work would only creep */
+        SET("sharing.slice", "10us", "10us", "100us");
+        SET("sharing.least_share", "0%", "5%", "20%");
     }
     if (self->trial->mode == RIG_HOSTILE) {
         SET("recovery.enabled", "true", "true", "false");
@@ -143,9 +154,38 @@ static void arm(rig *self, size_t gpu, sim_step step)
     sim_fail_randomly(self->gpus[gpu], step, &odds);
 }
 
+static void define_tenant(rig *self, const char *name)
+{
+    const bool has_limits = self->trial->mode == RIG_HOSTILE && one_in(self, 4);
+    gb_tenant_desc desc = {.struct_size = sizeof desc, .name = name};
+    desc.weight = 1U << below(self, 12);
+    desc.priority = below(self, GB_PRIORITY_URGENT + 1);
+    desc.memory_quota_bytes = has_limits ? 2 * KIB << below(self, 4) : 0;
+    desc.max_queued = has_limits ? below(self, 12) : 0;
+    fprintf(self->trial->trace, "%s: weight %u, priority %d, quota %" PRIu64 ", max_queued %u\n",
+            name, desc.weight, desc.priority, desc.memory_quota_bytes, desc.max_queued);
+    const gb_status status = gb_tenant_define(self->runtime, &desc);
+    self->policy_status = status != GB_OK ? status : self->policy_status;
+}
+
+/* A tenant is removed only while no other graph could name it. Its launches go on. */
+static void change_a_tenant(rig *self)
+{
+    const char *name = tenants[below(self, COUNT_OF(tenants) - 1)];
+    if (self->graph_count == 1 && one_in(self, 2)) {
+        fprintf(self->trial->trace, "%s is removed\n", name);
+        const gb_status status = gb_tenant_remove(self->runtime, name);
+        self->policy_status = status != GB_OK ? status : self->policy_status;
+    }
+    define_tenant(self, name);
+}
+
 static void strike(void *user, uint32_t step)
 {
     rig *self = user;
+    if (self->shares && one_in(self, 16)) {
+        change_a_tenant(self);
+    }
     const size_t gpu = one_in(self, 3) ? 0 : below(self, self->gpu_count);
     if (self->trial->mode == RIG_CALM) {
         return;
@@ -192,6 +232,15 @@ static void count_faults(rig *self)
     }
 }
 
+static void count_shared_launches(rig *self)
+{
+    gb_tenant_info info = {.struct_size = sizeof info};
+    for (size_t i = 0; self->shares && tenants[i] != NULL; i++) {
+        assert_ok(gb_tenant_get_info(self->runtime, tenants[i], &info));
+        self->tally->shared_launches += info.launches;
+    }
+}
+
 static void draw_graphs(rig *self)
 {
     static const char *const selectors[][8] = {
@@ -206,6 +255,7 @@ static void draw_graphs(rig *self)
                              .is_trusted = self->is_trusted,
                              .has_functions = true,
                              .may_fail = self->trial->mode == RIG_HOSTILE,
+                             .tenants = self->shares ? tenants : NULL,
                              .trace = self->trial->trace};
     first->splits = one_in(self, 2);
     first->cancels = first->may_fail && one_in(self, 2);
@@ -233,12 +283,16 @@ static void start(rig *self)
         GB_DESC(gb_runtime_desc, .policy = self->policy, .log = take_log, .log_user = self,
                 .backends = (const gb_backend *[]){sim_table(self->sim)}, .backend_count = 1),
         &self->runtime));
+    for (size_t i = 0; self->shares && tenants[i] != NULL; i++) {
+        define_tenant(self, tenants[i]);
+    }
 }
 
 gb_status rig_run(const rig_trial *trial, rig_tally *tally)
 {
     rig self = {.trial = trial, .tally = tally, .sim = sim_create("sim")};
     self.random = random_state_for(trial->seed * 3 + trial->mode);
+    self.shares = trial->seed % 3 == 2;
     self.has_hangs = one_in(&self, 12) && trial->mode != RIG_CALM;
     self.is_trusted = one_in(&self, 2) || (self.has_hangs && trial->mode == RIG_COVERED);
     self.is_patient = one_in(&self, 2);
@@ -249,9 +303,11 @@ gb_status rig_run(const rig_trial *trial, rig_tally *tally)
     self.graphs[0].tally = &tally->graph;
     start(&self);
 
-    const gb_status status = threads_race(one_in(&self, 4) ? 2 : 1, run_graph, &self);
+    self.graph_count = one_in(&self, 4) ? 2 : 1;
+    const gb_status status = threads_race(self.graph_count, run_graph, &self);
     char sentence[1024];
     snprintf(sentence, sizeof sentence, "%s", gb_last_error());
+    count_shared_launches(&self);
     const gb_status ending = gb_runtime_destroy(self.runtime);
     count_faults(&self);
     sim_destroy(self.sim);

@@ -21,6 +21,7 @@ typedef struct rig_tally {
     uint64_t revivals;
     uint64_t replays;
     uint64_t checkpoints;
+    uint64_t shared_launches; /* that tenants finished */
 } rig_tally;
 
 typedef struct rig_trial {

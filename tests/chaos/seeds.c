@@ -3,7 +3,7 @@
  * CHAOS_FIRST and CHAOS_COUNT choose the seeds, and CHAOS_ONLY a pattern for the tests. The first
  * failure is printed with its trace, once each step that it does not need has been left out, going
  * by CHAOS_SHRINK tries. CHAOS_SKIP leaves those out again. CHAOS_TRACE prints each trace as it is
- * made, for a run that crashes or hangs. */
+ * made, for a run that crashes or hangs. Every third seed has tenants, priorities and slices. */
 #include "chaos/rig.h"
 #include "support/check.h"
 

@@ -63,6 +63,7 @@ static bool is_fitting(const graph_operation *operation, gb_status status)
     case GB_ERROR_TRANSIENT:
     case GB_ERROR_TIMEOUT:
     case GB_ERROR_DRIVER:
+    case GB_ERROR_QUOTA:
         return gb_last_error()[0] != '\0';
     default:
         return status == GB_ERROR_CANCELLED && operation->is_disturbed;
