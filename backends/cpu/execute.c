@@ -1,7 +1,10 @@
 /* Runs a C function over a range, on as many threads as the work repays. */
 #include "execute.h"
 
+#include "cpu.h"
+
 #include <stdio.h>
+#include <string.h>
 
 /* Calling other threads in costs a few microseconds, so less work than this stays on one. */
 #define WORTH_SHARING_NS 20000.0
@@ -130,12 +133,12 @@ static gb_status share(sharing *work, gbi_cpu_kernel *kernel, uint64_t most_piec
     return GB_OK;
 }
 
-gb_status gbi_cpu_execute(const gb_host *host, const gb_launch_command *launch)
+static inline gb_call whole_call(const gb_launch_command *launch,
+                          gb_status (*fail)(gb_status, const char *, ...))
 {
-    gbi_cpu_kernel *kernel = launch->kernel;
-    const gb_backend_source *source = kernel->source;
+    const gb_backend_source *source = ((const gbi_cpu_kernel *)launch->kernel)->source;
     const uint64_t *size = launch->grid.size;
-    gb_call call = {.struct_size = sizeof call,
+    return (gb_call){.struct_size = sizeof(gb_call),
                     .arg_count = source->param_count,
                     .args = launch->args,
                     .end = {size[0], size[1], size[2]},
@@ -143,7 +146,24 @@ gb_status gbi_cpu_execute(const gb_host *host, const gb_launch_command *launch)
                     .user = source->user,
                     .local = {launch->local[0], launch->local[1], launch->local[2]},
                     .dimensions = launch->grid.dimensions,
-                    .fail = host->fail};
+                    .fail = fail};
+}
+
+gb_status gbi_cpu_execute_box(const gb_launch_command *launch, const uint64_t begin[3],
+                              const uint64_t end[3], gb_status (*fail)(gb_status, const char *, ...))
+{
+    gb_call call = whole_call(launch, fail);
+    memcpy(call.begin, begin, sizeof call.begin);
+    memcpy(call.end, end, sizeof call.end);
+    return ((const gbi_cpu_kernel *)launch->kernel)->function(&call);
+}
+
+gb_status gbi_cpu_execute(const gb_host *host, const gb_launch_command *launch)
+{
+    gbi_cpu_kernel *kernel = launch->kernel;
+    const gb_backend_source *source = kernel->source;
+    const uint64_t *size = launch->grid.size;
+    gb_call call = whole_call(launch, host->fail);
     if (launch->part_end != 0) {
         call.begin[launch->part_dimension] = launch->part_begin;
         call.end[launch->part_dimension] = launch->part_end;

@@ -2,6 +2,7 @@
  */
 #include "base/workers.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 typedef struct worker {
@@ -23,9 +24,10 @@ typedef struct loop {
     atomic_uint helpers;
 } loop;
 
-static void run_indices(loop *shared)
+/* Until there are none, or until `leaves` is set, if it is not NULL. */
+static void run_indices(loop *shared, const atomic_bool *leaves)
 {
-    for (;;) {
+    while (leaves == NULL || !atomic_load_explicit(leaves, memory_order_relaxed)) {
         const uint64_t index = atomic_fetch_add_explicit(&shared->next, 1, memory_order_relaxed);
         if (index >= shared->count) {
             return;
@@ -55,9 +57,13 @@ static void help(gbi_workers *workers, loop *shared)
      * tens of milliseconds, with another core idle. */
     gbi_thread_avoid(shared->processor);
     gbi_forget_error();
-    run_indices(shared);
+    run_indices(shared, &workers->is_pressed);
     gbi_lock(&workers->lock);
-    close_seats(workers, shared);
+    if (atomic_load_explicit(&shared->next, memory_order_relaxed) >= shared->count) {
+        close_seats(workers, shared);
+    } else if (shared->seats++ == 0) {
+        gbi_list_append(&workers->loops, &shared->link);
+    }
     if (atomic_fetch_sub_explicit(&shared->helpers, 1, memory_order_release) == 1) {
         gbi_condition_wake_all(&workers->loop_left);
     }
@@ -118,11 +124,14 @@ static void work(void *user)
     gbi_lock(&workers->lock);
     take_wake(workers); /* starting a thread counts as waking it */
     while (!workers->stopping || workers->job_count != 0) {
-        if (!gbi_list_is_empty(&workers->loops)) {
+        if (!gbi_list_is_empty(&workers->loops) &&
+            !atomic_load_explicit(&workers->is_pressed, memory_order_relaxed)) {
             help(workers, GBI_CONTAINER(workers->loops.first, loop, link));
         } else if (workers->job_count != 0) {
             gbi_job *job = GBI_CONTAINER(gbi_list_pop(&workers->jobs), gbi_job, link);
-            workers->job_count--;
+            if (--workers->job_count == 0) {
+                atomic_store_explicit(&workers->is_pressed, false, memory_order_relaxed);
+            }
             gbi_unlock(&workers->lock);
             job->run(job);
             gbi_lock(&workers->lock);
@@ -231,6 +240,16 @@ gb_status gbi_workers_post_ranked(gbi_workers *workers, gbi_job *job, int rank)
     return status;
 }
 
+void gbi_workers_press(gbi_workers *workers, gbi_job *job)
+{
+    job->rank = INT_MIN;
+    gbi_lock(&workers->lock);
+    gbi_list_append(&workers->jobs, &job->link);
+    atomic_store_explicit(&workers->is_pressed, true, memory_order_relaxed);
+    summon(workers, ++workers->job_count);
+    gbi_unlock(&workers->lock);
+}
+
 bool gbi_workers_own_this_thread(gbi_workers *workers)
 {
     bool found = false;
@@ -248,7 +267,7 @@ void gbi_workers_parallel_for(gbi_workers *workers, uint64_t count,
     loop shared = {.run = run, .user = user, .count = count};
     const uint64_t threads = gbi_min(count, workers->max_threads);
     if (threads <= 1) {
-        run_indices(&shared);
+        run_indices(&shared, NULL);
         return;
     }
     shared.seats = (uint32_t)threads - 1;
@@ -258,7 +277,7 @@ void gbi_workers_parallel_for(gbi_workers *workers, uint64_t count,
     summon(workers, shared.seats + workers->job_count);
     gbi_unlock(&workers->lock);
 
-    run_indices(&shared);
+    run_indices(&shared, NULL);
 
     spin_while(&shared.helpers, false, 0, workers->spin_ns);
     gbi_lock(&workers->lock);

@@ -34,6 +34,8 @@ typedef struct gbi_workers {
     uint32_t wakes; /* threads that have been woken or started, and have not yet looked for work */
     bool stopping;
     atomic_uint arrivals; /* relaxed: a hint to spinning threads that the lock is worth taking */
+    /* Jobs go ahead of loops. Changed under the lock, and read relaxed by those that help. */
+    atomic_bool is_pressed;
 } gbi_workers;
 
 void gbi_workers_init(gbi_workers *workers, const char *name, const gbi_thread_model *model,
@@ -53,6 +55,10 @@ static inline gb_status gbi_workers_post(gbi_workers *workers, gbi_job *job)
 {
     return gbi_workers_post_ranked(workers, job, 0);
 }
+
+/* Posts a job, behind all others, for which threads leave the loops that they help with, each after its current index.
+ * There is a thread already. */
+void gbi_workers_press(gbi_workers *workers, gbi_job *job);
 
 bool gbi_workers_own_this_thread(gbi_workers *workers);
 

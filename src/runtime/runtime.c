@@ -117,6 +117,7 @@ static void dismantle(gb_runtime *runtime)
     for (size_t i = 0; i < GBI_COUNT(scheduler->spare_tasks); i++) {
         gbi_recycler_finish(&scheduler->spare_tasks[i]);
     }
+    gbi_crews_finish(&scheduler->crews);
     gbi_rings_finish(&runtime->rings);
     gbi_actor_types_finish(&runtime->actor_types);
     gbi_builtins_free(runtime->builtins);

@@ -1,10 +1,12 @@
 gpubridge_add_part(schedule
   backlog.c
+  bounce.c
   callbacks.c
   cancel.c
   channel.c
   choice.c
   cost.c
+  crew.c
   dependencies.c
   exit.c
   finish.c
@@ -27,6 +29,7 @@ gpubridge_add_part(schedule
   script.c
   seats.c
   shares.c
+  slicer.c
   slicing.c
   split.c
   stream.c
@@ -39,3 +42,4 @@ gpubridge_add_part(schedule
   watcher.c
   window.c
 )
+target_include_directories(gpubridge_schedule PRIVATE ${PROJECT_SOURCE_DIR}/backends)

@@ -28,6 +28,8 @@ static void call_off(gbi_task *task, gbi_failure *failure)
     task->is_called_off = true;
     if (task->state == GBI_TASK_PARKED) {
         leave_any_line(task);
+    } else if (task->state == GBI_TASK_RUNNING && task->kind == GBI_TASK_LAUNCH) {
+        gbi_crew_stop(task);
     } else if (task->state == GBI_TASK_STREAMED) {
         gbi_stream_withdraw(task);
     }

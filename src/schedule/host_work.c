@@ -1,16 +1,11 @@
 /* The work that host threads do themselves: launches on the CPU, and reads and writes of buffers.
  */
 #include "memory/pinned.h"
+#include "schedule/bounce.h"
 #include "schedule/cost.h"
 #include "schedule/retry.h"
 
 #include <string.h>
-
-/* Reading the clock twice would double the cost of a tiny launch, so only some are timed. */
-#define TINY_LAUNCHES_PER_TIMING 16
-
-/* What the widest vector needs. */
-#define BOUNCE_ALIGNMENT 128
 
 static gb_status execute(const gbi_task *task)
 {
@@ -19,74 +14,15 @@ static gb_status execute(const gbi_task *task)
     return gbi_hooks(device)->execute(device->desc.device, &task->as.launch.command.as.launch);
 }
 
-static bool is_misaligned(const gbi_task *task, const gbi_use *use)
-{
-    const gbi_launch *launch = &task->as.launch;
-    const gbi_signature *signature = &launch->kernel->signature;
-    const uint64_t alignment = gbi_max(gbi_param_alignment(&signature->params[use->arg_index]),
-                                       signature->stated_alignments[use->arg_index]);
-    return use->storage->wrap != NULL &&
-           ((uintptr_t)launch->values[use->arg_index].data & (alignment - 1)) != 0;
-}
-
-static const gbi_use *find_misaligned(const gbi_task *task)
-{
-    GBI_EACH_USE (use, task->uses) {
-        if (is_misaligned(task, use)) {
-            return use;
-        }
-    }
-    return NULL;
-}
-
-/* Points every argument in that storage at one aligned copy, so that they alias as before. The
- * caller frees it. */
-static char *bounce_in(gbi_task *task, const gbi_storage *storage)
-{
-    gbi_range hull = {UINT64_MAX, 0};
-    GBI_EACH_USE (use, task->uses) {
-        if (use->storage == storage) {
-            const uint64_t end = use->base + task->as.launch.values[use->arg_index].size_bytes;
-            hull = (gbi_range){gbi_min(hull.begin, use->base), gbi_max(hull.end, end)};
-        }
-    }
-    hull.begin -= hull.begin % BOUNCE_ALIGNMENT;
-    char *copy =
-        aligned_alloc(BOUNCE_ALIGNMENT, gbi_align_up(gbi_range_size(hull), BOUNCE_ALIGNMENT));
-    GBI_EACH_USE (use, task->uses) {
-        if (use->storage == storage && copy != NULL) {
-            gb_value *value = &task->as.launch.values[use->arg_index];
-            gbi_host_copy(task->device->context, copy + (use->range.begin - hull.begin),
-                          gbi_replica_address(use->replica, use->range.begin),
-                          gbi_range_size(use->range));
-            value->data = copy + (use->base - hull.begin);
-        }
-    }
-    return copy;
-}
-
-/* Wrapped memory may start anywhere, and a C function is promised aligned arguments. */
 static gb_status execute_bounced(gbi_task *task)
 {
-    char *copies[GB_MAX_ARGS];
-    size_t count = 0;
-    gb_status status = GB_OK;
-    for (const gbi_use *use; status == GB_OK && (use = find_misaligned(task)) != NULL; count++) {
-        copies[count] = bounce_in(task, use->storage);
-        status = copies[count] != NULL ? GB_OK : GBI_NO_MEMORY();
-    }
+    gbi_bounce bounce = {0};
+    gb_status status = gbi_bounce_in(&bounce, task);
     status = status == GB_OK ? execute(task) : status;
-    GBI_EACH_USE (use, task->uses) {
-        const gb_value *value = &task->as.launch.values[use->arg_index];
-        char *home = gbi_replica_address(use->replica, use->range.begin);
-        const char *ours = (const char *)value->data + (use->range.begin - use->base);
-        if (status == GB_OK && gbi_use_writes(use) && ours != home) {
-            gbi_host_copy(task->device->context, home, ours, gbi_range_size(use->range));
-        }
+    if (status == GB_OK) {
+        gbi_bounce_out(task);
     }
-    while (count != 0) {
-        free(copies[--count]);
-    }
+    gbi_bounce_free(&bounce);
     return status;
 }
 
@@ -94,10 +30,10 @@ static void run_launch(gbi_task *task)
 {
     gbi_launch *launch = &task->as.launch;
     gbi_mutex *lock = &task->scheduler->context->lock;
-    const bool is_timed = !launch->is_tiny || launch->program->runs % TINY_LAUNCHES_PER_TIMING == 0;
+    const bool is_timed = gbi_run_is_timed(launch);
     gbi_unlock(lock);
     const uint64_t start_ns = is_timed ? gbi_now_ns() : 0;
-    const gb_status status = find_misaligned(task) == NULL ? execute(task) : execute_bounced(task);
+    const gb_status status = gbi_find_misaligned(task) == NULL ? execute(task) : execute_bounced(task);
     const uint64_t elapsed_ns = is_timed ? gbi_now_ns() - start_ns : 0;
     gbi_lock(lock);
     if (status != GB_OK) {
@@ -159,16 +95,23 @@ static bool starts_over(gbi_task *task)
     return true;
 }
 
+void gbi_end_run_on_cpu(gbi_task *task)
+{
+    if (task->as.launch.fault == NULL || !starts_over(task)) {
+        gbi_task_finish(task);
+    }
+}
+
 void gbi_run_on_host(gbi_task *task)
 {
     if (task->kind == GBI_TASK_LAUNCH) {
         if (!task->is_called_off) {
             run_launch(task);
         }
-        if (task->as.launch.fault != NULL && starts_over(task)) {
-            return;
-        }
-    } else if (task->as.host.source != NULL) {
+        gbi_end_run_on_cpu(task);
+        return;
+    }
+    if (task->as.host.source != NULL) {
         copy_pinned(task);
     } else if (task->uses.count != 0) {
         copy_rows(task);

@@ -23,6 +23,8 @@ static void change_flow(gbi_task *task)
     gbi_window_change_flow(task, gbi_flow_of(task->owner, task->device->card));
     if (task->state == GBI_TASK_STREAMED) {
         gbi_stream_promote(task);
+    } else if (task->state == GBI_TASK_RUNNING) {
+        gbi_crew_promote(task);
     }
 }
 

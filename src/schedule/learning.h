@@ -7,6 +7,13 @@
 /* A timing is steady after this many runs in a row that were no surprise. */
 #define GBI_STEADY_RUNS 2
 
+/* Reading the clock twice would double the cost of a tiny launch, so only some are timed. */
+static inline bool gbi_run_is_timed(const gbi_launch *launch)
+{
+    enum { TINY_LAUNCHES_PER_TIMING = 16 };
+    return !launch->is_tiny || launch->program->runs % TINY_LAUNCHES_PER_TIMING == 0;
+}
+
 void gbi_record_run(const gbi_launch *launch, uint64_t elapsed_ns);
 
 /* The same for launches that ran as one batch, linked by their jobs. */

@@ -46,11 +46,6 @@ static void run_in_background(gbi_job *job)
     gbi_unlock(&scheduler->context->lock);
 }
 
-static gbi_waiter *attendant_of(const gbi_task *task)
-{
-    return (task->group != NULL ? task->group : task)->attendant;
-}
-
 /* Whether a thread that did not ask to block should do the step all the same. */
 static bool suits_caller(const gbi_task *task)
 {
@@ -64,12 +59,18 @@ static bool is_part(const gbi_task *task)
     return task->kind == GBI_TASK_LAUNCH && task->as.launch.part.end != 0;
 }
 
+static bool goes_to_caller(const gbi_task *task)
+{
+    const gbi_waiter *attendant = gbi_attendant_of(task);
+    return attendant != NULL && ((attendant->blocks && !is_part(task)) || suits_caller(task));
+}
+
 static void dispatch(gbi_task *task, gbi_task_state step)
 {
     task->state = step;
     task->line = NULL;
-    gbi_waiter *attendant = attendant_of(task);
-    if (attendant != NULL && ((attendant->blocks && !is_part(task)) || suits_caller(task))) {
+    if (goes_to_caller(task)) {
+        gbi_waiter *attendant = gbi_attendant_of(task);
         gbi_list_append(&attendant->steps, &task->job.link);
         gbi_waiter_wake(attendant);
         return;
@@ -90,13 +91,20 @@ static void dispatch(gbi_task *task, gbi_task_state step)
 }
 
 /* The CPU's launches need no order among themselves, so its backlog is only for `max_concurrent`.
- */
+ * Once work takes turns, each flow has a backlog of its own in its place. */
 static void start_cpu_launches(gbi_stream *stream)
 {
     const uint64_t max_concurrent = stream->device->context->policy->placement.max_concurrent;
-    while (!gbi_list_is_empty(&stream->backlog) && stream->launches_in_flight < max_concurrent) {
-        stream->launches_in_flight++;
-        dispatch(gbi_task_of_job(gbi_list_pop(&stream->backlog)), GBI_TASK_RUNNING);
+    const bool takes_turns = stream->scheduler->sharing->is_on;
+    while (!gbi_list_is_empty(&stream->backlog) &&
+           (takes_turns || stream->launches_in_flight < max_concurrent)) {
+        gbi_task *task = gbi_task_of_job(gbi_list_pop(&stream->backlog));
+        if (takes_turns && !goes_to_caller(task)) {
+            gbi_crew_enlist(task);
+        } else {
+            stream->launches_in_flight++;
+            dispatch(task, GBI_TASK_RUNNING);
+        }
     }
 }
 
@@ -104,7 +112,7 @@ static void join_stream(gbi_task *task, gbi_waiter *self)
 {
     gbi_stream *stream = task->device->stream;
     task->state = GBI_TASK_STREAMED;
-    const bool will_drive = self != NULL && self == attendant_of(task);
+    const bool will_drive = self != NULL && self == gbi_attendant_of(task);
     gbi_stream_join(stream, task, will_drive);
     for (uint32_t i = 0; i < task->successor_count; i++) {
         gbi_task *successor = task->successors[i];
@@ -148,6 +156,7 @@ static void begin(gbi_task *task, gbi_waiter *self)
     } else if (gbi_is_cpu(task->device)) {
         gbi_task_bind(task);
         task->state = GBI_TASK_RUNNING;
+        task->line = NULL;
         gbi_list_append(&task->device->stream->backlog, &task->job.link);
         start_cpu_launches(task->device->stream);
     } else {
@@ -333,7 +342,10 @@ void gbi_run_step(gbi_task *task, gbi_waiter *self)
         return;
     }
     gbi_stream *cpu = task->kind == GBI_TASK_LAUNCH ? task->device->stream : NULL;
-    gbi_run_on_host(task);
+    const bool is_plain = cpu == NULL || (task->as.launch.is_tiny && !task->scheduler->sharing->is_on);
+    if (is_plain || !gbi_crew_take_step(task, self)) {
+        gbi_run_on_host(task);
+    }
     if (cpu != NULL) {
         cpu->launches_in_flight--;
         start_cpu_launches(cpu);

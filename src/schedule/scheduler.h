@@ -7,6 +7,7 @@
 
 #include "catalog/catalog.h"
 #include "schedule/callbacks.h"
+#include "schedule/crew.h"
 #include "schedule/task.h"
 #include "share/sharing.h"
 
@@ -49,6 +50,7 @@ struct gbi_scheduler {
     uint64_t walk_stamp;     /* marks the tasks that the latest walk over the graph has picked */
     uint64_t inverted_order; /* of the earliest task that a higher priority follows, or 0 */
     gbi_balancer balancer;
+    gbi_crews crews;
 
     /* Each card's line of launches that wait for room, and the one that has left it to try. */
     uint64_t crowded_cards; /* a bit for each card with either */
@@ -136,8 +138,18 @@ static inline void gbi_waiter_wake(gbi_waiter *waiter)
     }
 }
 
-/* host_work.c: runs a launch on the CPU, a read or a write, and finishes it. It may unlock. */
+static inline gbi_waiter *gbi_attendant_of(const gbi_task *task)
+{
+    return (task->group != NULL ? task->group : task)->attendant;
+}
+
+/* host_work.c */
+
+/* Runs a whole launch on the CPU, a read or a write, and finishes it. It may unlock. */
 void gbi_run_on_host(gbi_task *task);
+
+/* Finishes a launch whose run on the CPU is over, unless it has a `fault` that is to be retried. */
+void gbi_end_run_on_cpu(gbi_task *task);
 
 /* exit.c */
 

@@ -126,6 +126,7 @@ gb_status gbi_task_create_bare_launch(gbi_scheduler *scheduler, gb_kernel *kerne
     launch->entry = NULL;
     launch->has_run = launch->goes_alone = launch->shares_fault = launch->is_in_doubt = false;
     launch->step = NULL;
+    launch->crew = NULL;
     launch->suspicions = launch->recorded_count = 0;
     launch->slices_sent = 0;
     launch->part = (gbi_part){0};

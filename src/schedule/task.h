@@ -74,6 +74,7 @@ typedef struct gbi_launch {
     uint64_t ticket;         /* its turn in its device's queue */
     uint64_t slices_sent;    /* of those that the device's limit on groups calls for */
     gbi_transit transit;
+    struct gbi_crew *crew; /* while it runs on the CPU in slices, or NULL */
 
     /* For recovery. */
     struct gbi_entry *entry; /* the journal's, from when it begins */

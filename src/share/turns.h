@@ -36,6 +36,10 @@ typedef struct gbi_flow {
     uint32_t seated;
     double virtual_ns; /* time had, over its weight */
     gbi_window window;
+    /* On the CPU, see schedule/crew.h: those that ask for turns, and launches that wait to. */
+    gbi_list crews;
+    uint32_t crew_count;
+    gbi_list uncrewed;
 } gbi_flow;
 
 typedef enum gbi_turn_state { GBI_TURN_IDLE, GBI_TURN_WAITING, GBI_TURN_SEATED } gbi_turn_state;
