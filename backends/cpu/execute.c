@@ -134,23 +134,24 @@ static gb_status share(sharing *work, gbi_cpu_kernel *kernel, uint64_t most_piec
 }
 
 static inline gb_call whole_call(const gb_launch_command *launch,
-                          gb_status (*fail)(gb_status, const char *, ...))
+                                 gb_status (*fail)(gb_status, const char *, ...))
 {
     const gb_backend_source *source = ((const gbi_cpu_kernel *)launch->kernel)->source;
     const uint64_t *size = launch->grid.size;
     return (gb_call){.struct_size = sizeof(gb_call),
-                    .arg_count = source->param_count,
-                    .args = launch->args,
-                    .end = {size[0], size[1], size[2]},
-                    .size = {size[0], size[1], size[2]},
-                    .user = source->user,
-                    .local = {launch->local[0], launch->local[1], launch->local[2]},
-                    .dimensions = launch->grid.dimensions,
-                    .fail = fail};
+                     .arg_count = source->param_count,
+                     .args = launch->args,
+                     .end = {size[0], size[1], size[2]},
+                     .size = {size[0], size[1], size[2]},
+                     .user = source->user,
+                     .local = {launch->local[0], launch->local[1], launch->local[2]},
+                     .dimensions = launch->grid.dimensions,
+                     .fail = fail};
 }
 
 gb_status gbi_cpu_execute_box(const gb_launch_command *launch, const uint64_t begin[3],
-                              const uint64_t end[3], gb_status (*fail)(gb_status, const char *, ...))
+                              const uint64_t end[3],
+                              gb_status (*fail)(gb_status, const char *, ...))
 {
     gb_call call = whole_call(launch, fail);
     memcpy(call.begin, begin, sizeof call.begin);

@@ -56,8 +56,8 @@ static inline gb_status gbi_workers_post(gbi_workers *workers, gbi_job *job)
     return gbi_workers_post_ranked(workers, job, 0);
 }
 
-/* Posts a job, behind all others, for which threads leave the loops that they help with, each after its current index.
- * There is a thread already. */
+/* Posts a job, behind all others, for which threads leave the loops that they help with, each after
+ * its current index. There is a thread already. */
 void gbi_workers_press(gbi_workers *workers, gbi_job *job);
 
 bool gbi_workers_own_this_thread(gbi_workers *workers);

@@ -541,7 +541,8 @@ static void run_until_shared(void *user, uint64_t index)
     }
 }
 
-/* Runs the launch with no seat, as far as it gets before sharing comes on. Says whether it ended. */
+/* Runs the launch with no seat, as far as it gets before sharing comes on. Says whether it ended.
+ */
 static bool run_unseated(gbi_crew *crew)
 {
     gbi_context *context = crew->task->scheduler->context;

@@ -16,8 +16,9 @@ typedef struct gbi_crews {
     gbi_list granted; /* hands with a seat and no thread, the highest priority first */
     gbi_list running;
     uint32_t granted_count;
-    uint32_t taker_count;       /* threads that are sure to look at `granted` */
-    struct gbi_summons *summonses; /* one for each thread of the pool, or NULL until one is needed */
+    uint32_t taker_count; /* threads that are sure to look at `granted` */
+    struct gbi_summons
+        *summonses; /* one for each thread of the pool, or NULL until one is needed */
     gbi_list spare_summonses;
     gbi_recycler spares;
 } gbi_crews;

@@ -33,7 +33,8 @@ static void run_launch(gbi_task *task)
     const bool is_timed = gbi_run_is_timed(launch);
     gbi_unlock(lock);
     const uint64_t start_ns = is_timed ? gbi_now_ns() : 0;
-    const gb_status status = gbi_find_misaligned(task) == NULL ? execute(task) : execute_bounced(task);
+    const gb_status status =
+        gbi_find_misaligned(task) == NULL ? execute(task) : execute_bounced(task);
     const uint64_t elapsed_ns = is_timed ? gbi_now_ns() - start_ns : 0;
     gbi_lock(lock);
     if (status != GB_OK) {

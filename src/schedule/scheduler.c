@@ -342,7 +342,8 @@ void gbi_run_step(gbi_task *task, gbi_waiter *self)
         return;
     }
     gbi_stream *cpu = task->kind == GBI_TASK_LAUNCH ? task->device->stream : NULL;
-    const bool is_plain = cpu == NULL || (task->as.launch.is_tiny && !task->scheduler->sharing->is_on);
+    const bool is_plain =
+        cpu == NULL || (task->as.launch.is_tiny && !task->scheduler->sharing->is_on);
     if (is_plain || !gbi_crew_take_step(task, self)) {
         gbi_run_on_host(task);
     }

@@ -102,8 +102,8 @@ static uint64_t cells_left(const gbi_slicer *slicer)
 static uint64_t choose_size(const gbi_slicer *slicer, uint64_t room_ns, uint64_t length_ns)
 {
     const uint64_t left = cells_left(slicer);
-    const bool may_have_setup = slicer->busy_ns != 0 && left > MANY_CELLS &&
-                                slicer->least_ns > length_ns / SETUP_FACTOR;
+    const bool may_have_setup =
+        slicer->busy_ns != 0 && left > MANY_CELLS && slicer->least_ns > length_ns / SETUP_FACTOR;
     if (slicer->cell_ns == 0 || (may_have_setup && slicer->singles < CONVINCING_SINGLES)) {
         return 1;
     }

@@ -1,4 +1,5 @@
 foreach(folder IN ITEMS
+    cpu
     turns
 )
   add_subdirectory(${folder})
