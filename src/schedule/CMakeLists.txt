@@ -7,6 +7,7 @@ gpubridge_add_part(schedule
   choice.c
   cost.c
   crew.c
+  cutter.c
   dependencies.c
   exit.c
   finish.c
@@ -29,7 +30,6 @@ gpubridge_add_part(schedule
   script.c
   seats.c
   shares.c
-  slicer.c
   slicing.c
   split.c
   stream.c

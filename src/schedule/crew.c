@@ -3,7 +3,7 @@
 
 #include "schedule/bounce.h"
 #include "schedule/cost.h"
-#include "schedule/slicer.h"
+#include "schedule/cutter.h"
 
 /* While nobody takes turns, a launch that may last stops this often, to see whether that is still
  * so. Slices of this length cost nothing that can be measured. */
@@ -26,7 +26,7 @@ typedef struct hand {
 } hand;
 
 struct gbi_crew {
-    gbi_slicer slicer;
+    gbi_cutter cutter;
     gbi_task *task;
     gbi_flow *flow; /* NULL until it takes turns */
     gbi_link link;  /* among that flow's `crews` */
@@ -75,7 +75,7 @@ static gbi_crew *create(gbi_task *task)
     if (crew == NULL) {
         return NULL;
     }
-    gbi_slicer_init(&crew->slicer, task, slice_ns(scheduler));
+    gbi_cutter_init(&crew->cutter, task, slice_ns(scheduler));
     crew->task = task;
     crew->flow = NULL;
     crew->bounce.count = 0;
@@ -179,7 +179,7 @@ static gbi_crew *start(gbi_task *task, bool is_attended)
     }
     crew->is_attended = is_attended;
     join_flow(crew);
-    const gbi_outlook outlook = gbi_slicer_outlook(&crew->slicer);
+    const gbi_outlook outlook = gbi_cutter_outlook(&crew->cutter);
     recruit(crew, &outlook);
     return crew;
 }
@@ -235,7 +235,7 @@ static void disband(gbi_crew *crew)
     }
     crew->task->as.launch.crew = NULL;
     gbi_bounce_free(&crew->bounce);
-    gbi_slicer_finish(&crew->slicer);
+    gbi_cutter_finish(&crew->cutter);
     gbi_recycler_give(&scheduler->crews.spares, crew, crew_bytes(scheduler));
 }
 
@@ -243,7 +243,7 @@ void gbi_crew_stop(gbi_task *task)
 {
     gbi_crew *crew = task->as.launch.crew;
     if (crew != NULL) {
-        gbi_slicer_stop(&crew->slicer);
+        gbi_cutter_stop(&crew->cutter);
         dismiss_spare_hands(crew);
         if (crew->flow != NULL && crew->busy_count == 0) {
             disband(crew);
@@ -284,7 +284,7 @@ static void note_fault(gbi_crew *crew, gb_status status)
     gbi_task *task = crew->task;
     if (status != GB_OK && task->as.launch.fault == NULL) {
         task->as.launch.fault = gbi_failure_capture(gbi_device_failed(task->device, status));
-        gbi_slicer_stop(&crew->slicer);
+        gbi_cutter_stop(&crew->cutter);
     }
 }
 
@@ -370,8 +370,8 @@ static uint64_t run_slice(hand *self, bool was_woken)
     uint64_t used_ns = 0;
     gb_status status = GB_OK;
     do {
-        status = gbi_slicer_run(&crew->slicer, length_ns, &used_ns);
-    } while (keeps_seat && gbi_slicer_outlook(&crew->slicer).threads != 0);
+        status = gbi_cutter_run(&crew->cutter, length_ns, &used_ns);
+    } while (keeps_seat && gbi_cutter_outlook(&crew->cutter).threads != 0);
     gbi_thread_has_seat = false;
     gbi_lock(&scheduler->context->lock);
     note_fault(crew, status);
@@ -384,7 +384,7 @@ static bool run_turn(hand *self, bool was_woken)
 {
     gbi_crew *crew = self->crew;
     uint64_t used_ns = crew->is_misaligned ? bounce_in(crew) : run_slice(self, was_woken);
-    const gbi_outlook outlook = gbi_slicer_outlook(&crew->slicer);
+    const gbi_outlook outlook = gbi_cutter_outlook(&crew->cutter);
     if (outlook.threads != 0) {
         end_turn(self, used_ns);
         recruit(crew, &outlook);
@@ -395,7 +395,7 @@ static bool run_turn(hand *self, bool was_woken)
     const uint64_t bounce_ns = is_last ? bounce_out(crew) : 0;
     end_turn(self, used_ns + bounce_ns);
     if (is_last) {
-        conclude(crew, gbi_slicer_undisturbed_ns(&crew->slicer) + 2 * bounce_ns);
+        conclude(crew, gbi_cutter_undisturbed_ns(&crew->cutter) + 2 * bounce_ns);
     }
     return false;
 }
@@ -531,9 +531,9 @@ static void run_until_shared(void *user, uint64_t index)
     (void)index;
     gbi_crew *crew = user;
     gbi_scheduler *scheduler = crew->task->scheduler;
-    for (bool is_shared = false; !is_shared && gbi_slicer_outlook(&crew->slicer).threads != 0;) {
+    for (bool is_shared = false; !is_shared && gbi_cutter_outlook(&crew->cutter).threads != 0;) {
         uint64_t used_ns = 0;
-        const gb_status status = gbi_slicer_run(&crew->slicer, LONG_SLICE_NS, &used_ns);
+        const gb_status status = gbi_cutter_run(&crew->cutter, LONG_SLICE_NS, &used_ns);
         gbi_lock(&scheduler->context->lock);
         note_fault(crew, status);
         is_shared = scheduler->sharing->is_on;
@@ -550,10 +550,10 @@ static bool run_unseated(gbi_crew *crew)
     bounce_in(crew);
     gbi_unlock(&context->lock);
     gbi_workers_parallel_for(&context->cpu_workers,
-                             gbi_min(crew->slicer.threads, crew->slicer.cell_count),
+                             gbi_min(crew->cutter.threads, crew->cutter.cell_count),
                              run_until_shared, crew);
     gbi_lock(&context->lock);
-    const gbi_outlook outlook = gbi_slicer_outlook(&crew->slicer);
+    const gbi_outlook outlook = gbi_cutter_outlook(&crew->cutter);
     if (outlook.threads != 0) {
         join_flow(crew);
         recruit(crew, &outlook);
