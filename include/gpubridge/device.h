@@ -104,6 +104,7 @@ typedef struct gb_pool_stats {
     uint64_t driver_frees;
     uint64_t evictions;
     uint64_t compacted_bytes; /* of replicas moved within the pool, to join its free space */
+    uint64_t snapshot_bytes;  /* copied here, so that transactional launches could be undone */
 } gb_pool_stats;
 
 /* The devices in order of discovery, each card once. gb_device_get gives NULL past the last. */

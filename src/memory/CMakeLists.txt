@@ -9,6 +9,8 @@ gpubridge_add_part(memory
   pinned.c
   pool.c
   room.c
+  snapshot.c
   storage.c
+  undo.c
   use.c
 )

@@ -5,6 +5,7 @@
 #include "memory/journal.h"
 #include "memory/pinned.h"
 #include "memory/room.h"
+#include "memory/snapshot.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -20,7 +21,9 @@ typedef struct transfer {
     gbi_link link;
     gbi_range range;
     gbi_replica *source; /* NULL for zeros */
+    uint64_t source_begin;
     gbi_replica *destination;
+    bool is_void; /* its bytes have been rolled back */
 } transfer;
 
 bool gbi_replica_is_in_transit(const gbi_replica *replica, gbi_range range, gb_access access)
@@ -71,9 +74,15 @@ static gb_status move_bytes(const transfer *moving)
     }
     if (from->node->is_host) {
         return gbi_lane_upload(&to->node->up, to->memory, to->offset_bytes + begin,
-                               gbi_replica_address(from, begin), size_bytes);
+                               gbi_replica_address(from, moving->source_begin), size_bytes);
     }
-    return gbi_lane_download(&from->node->down, from->memory, from->offset_bytes + begin,
+    const uint64_t source_offset = from->offset_bytes + moving->source_begin;
+    if (from->node == to->node) {
+        return gbi_lane_move(&to->node->up,
+                             (gb_copy_command){from->memory, to->memory, source_offset,
+                                               to->offset_bytes + begin, size_bytes, NULL});
+    }
+    return gbi_lane_download(&from->node->down, from->memory, source_offset,
                              gbi_replica_address(to, begin), size_bytes);
 }
 
@@ -102,17 +111,19 @@ static gb_status mark_arrived(gbi_replica *replica, gbi_range range)
     if (replica->node->is_host) {
         gbi_origin_forget(replica->storage, range);
     }
-    return GB_OK;
+    return gbi_snapshots_write_off(replica->storage, range);
 }
 
 /* The caller keeps the destination from being evicted. */
-static gb_status run_transfer(gbi_replica *source, gbi_replica *destination, gbi_range range)
+static gb_status run_transfer(gbi_replica *source, uint64_t source_begin, gbi_replica *destination,
+                              gbi_range range)
 {
     const bool is_download = source != NULL && !source->node->is_host;
     gbi_node *node = is_download ? source->node : destination->node;
     GBI_TRY(gbi_failure_raise(node->device->loss));
 
-    transfer moving = {.range = range, .source = source, .destination = destination};
+    transfer moving = {
+        .range = range, .source = source, .source_begin = source_begin, .destination = destination};
     if (is_download) {
         gbi_replica_pin(source);
     }
@@ -129,10 +140,21 @@ static gb_status run_transfer(gbi_replica *source, gbi_replica *destination, gbi
         return gbi_device_failed(node->device, status);
     }
     GBI_TRY(gbi_failure_raise(node->device->loss)); /* mapped memory gives no error of its own */
-    if (source != NULL) {
+    if (source != NULL && source->node != destination->node) {
         count_copy(node, !is_download, gbi_range_size(range), elapsed_ns);
     }
-    return mark_arrived(destination, range);
+    return moving.is_void ? GB_OK : mark_arrived(destination, range);
+}
+
+gb_status gbi_replica_copy(gbi_replica *source, uint64_t source_begin, gbi_replica *destination,
+                           gbi_range range)
+{
+    gbi_replica_pin(source);
+    gbi_replica_pin(destination);
+    const gb_status status = run_transfer(source, source_begin, destination, range);
+    gbi_replica_unpin(destination);
+    gbi_replica_unpin(source);
+    return status;
 }
 
 /* Whether the host's replica can take new bytes in `range`. Otherwise it has done something toward
@@ -146,6 +168,10 @@ static bool is_host_ready(const gbi_replica *asker, gbi_range range, gb_status *
         *status = gbi_room_reserve(storage, storage->memory->host);
         return false;
     }
+    if (gbi_replica_has_snapshot(host, range)) {
+        *status = gbi_snapshot_make_way(host, range, true);
+        return false;
+    }
     if (gbi_replica_has_pinned(host, range)) {
         gbi_pinned_make_way(host, &(gbi_change){range, true, asker == host});
         return false;
@@ -155,12 +181,14 @@ static bool is_host_ready(const gbi_replica *asker, gbi_range range, gb_status *
 
 /* Does the download, or else only prepares for it, after which the caller must look again at what
  * is needed. So it must if the source is lost on the way. */
-static gb_status download(const gbi_replica *asker, gbi_replica *source, gbi_range range)
+static gb_status download(const gbi_replica *asker, gbi_replica *source, uint64_t source_begin,
+                          gbi_range range)
 {
-    gbi_storage *storage = source->storage;
+    gbi_storage *storage = asker->storage;
     gb_status status = GB_OK;
     if (is_host_ready(asker, range, &status)) {
-        status = run_transfer(source, gbi_replica_on(storage, storage->memory->host), range);
+        status = run_transfer(source, source_begin, gbi_replica_on(storage, storage->memory->host),
+                              range);
         /* That is the source's lack, which going elsewhere would not mend. */
         status = status == GB_ERROR_OUT_OF_MEMORY ? GB_ERROR_TRANSIENT : status;
     }
@@ -184,7 +212,7 @@ static gbi_replica *find_holder(const gbi_storage *storage, const gbi_replica *b
 
 bool gbi_storage_is_held(const gbi_storage *storage, gbi_range *range)
 {
-    return find_holder(storage, NULL, range) != NULL;
+    return find_holder(storage, NULL, range) != NULL || gbi_snapshot_owing(storage, range) != NULL;
 }
 
 void gbi_storage_declare_lost(gbi_storage *storage, gbi_range range, const char *cause)
@@ -225,12 +253,32 @@ static gb_status restore(const gbi_replica *asker, gbi_pinned *pinned, gbi_range
     gbi_list_remove(&storage->transfers, &moving.link);
     gbi_condition_wake_all(&storage->memory->changed);
     gbi_version_release(storage->memory, &pinned->version);
-    return mark_arrived(host, range);
+    return moving.is_void ? GB_OK : mark_arrived(host, range);
+}
+
+/* Fetches bytes that a snapshot owes: within the asker's device if it is there, or else to the
+ * host. */
+static gb_status collect(gbi_replica *asker, gbi_snapshot *snapshot, gbi_range range)
+{
+    gbi_replica *source = gbi_snapshot_source(snapshot, asker->node);
+    const uint64_t source_begin = range.begin - snapshot->node.range.begin;
+    gbi_snapshot_retain(snapshot);
+    gbi_replica_pin(source);
+    const gb_status status = source->node == asker->node && !asker->node->is_host
+                                 ? run_transfer(source, source_begin, asker, range)
+                                 : download(asker, source, source_begin, range);
+    gbi_replica_unpin(source);
+    gbi_snapshot_release(snapshot);
+    return status;
 }
 
 /* For bytes that no replica holds. */
-static gb_status recover(const gbi_replica *asker, gbi_range range)
+static gb_status recover(gbi_replica *asker, gbi_range range)
 {
+    gbi_snapshot *snapshot = gbi_snapshot_owing(asker->storage, &range);
+    if (snapshot != NULL) {
+        return collect(asker, snapshot, range);
+    }
     gbi_version *origin = gbi_origin_probe(asker->storage, &range);
     if (origin != NULL && origin->kind == GBI_VERSION_PINNED &&
         gbi_pinned_of(origin)->holder != NULL) {
@@ -247,15 +295,18 @@ static gb_status recover(const gbi_replica *asker, gbi_range range)
 /* Fetches a first part of `stale`. */
 static gb_status fetch(gbi_replica *replica, gbi_range stale)
 {
+    if (gbi_replica_has_snapshot(replica, stale)) {
+        return gbi_snapshot_make_way(replica, stale, true);
+    }
     if (!gbi_range_set_probe(&replica->storage->written, &stale)) {
-        return run_transfer(NULL, replica, stale);
+        return run_transfer(NULL, 0, replica, stale);
     }
     gbi_replica *source = find_holder(replica->storage, replica, &stale);
     if (source == NULL) {
         return recover(replica, stale);
     }
-    return source->node->is_host ? run_transfer(source, replica, stale)
-                                 : download(replica, source, stale);
+    return source->node->is_host ? run_transfer(source, stale.begin, replica, stale)
+                                 : download(replica, source, stale.begin, stale);
 }
 
 static void unpin_first(gbi_replica *host, const gbi_change *change)
@@ -281,6 +332,9 @@ gb_status gbi_replica_freshen_step(gbi_replica *replica, gbi_range range, gb_acc
             !gbi_range_set_probe(&storage->poisoned, &run)) {
             return fetch(replica, run);
         }
+    }
+    if (access != GB_READ && gbi_replica_has_snapshot(replica, range)) {
+        return gbi_snapshot_make_way(replica, range, true);
     }
     if (access != GB_READ && gbi_replica_has_pinned(replica, range)) {
         unpin_first(replica, &(gbi_change){range, access == GB_OVERWRITE, 1});
@@ -308,12 +362,18 @@ static bool find_sole(const gbi_replica *replica, gbi_range *run)
 
 gb_status gbi_replica_save(gbi_replica *replica)
 {
-    gbi_range sole;
-    while (replica->pins == 1 && replica->node->device->loss == NULL && find_sole(replica, &sole)) {
-        if (gbi_replica_is_in_transit(replica, sole, GB_READ_WRITE)) {
+    const gbi_range whole = gbi_buffer_range(&replica->storage->whole);
+    while (replica->pins == 1 && replica->node->device->loss == NULL) {
+        gbi_range sole;
+        if (gbi_replica_has_snapshot(replica, whole)) {
+            const gb_status status = gbi_snapshot_make_way(replica, whole, false);
+            GBI_TRY(status == GB_ERROR_DEVICE_LOST ? GB_OK : status);
+        } else if (!find_sole(replica, &sole)) {
+            break;
+        } else if (gbi_replica_is_in_transit(replica, sole, GB_READ_WRITE)) {
             wait_for_transfers(replica->storage->memory);
         } else {
-            GBI_TRY(download(replica, replica, sole));
+            GBI_TRY(download(replica, replica, sole.begin, sole));
         }
     }
     return GB_OK;
@@ -322,7 +382,8 @@ gb_status gbi_replica_save(gbi_replica *replica)
 static bool is_undisturbed(const gbi_replica *replica)
 {
     return replica->pins == 1 && gbi_list_is_empty(&replica->storage->transfers) &&
-           replica->node->device->loss == NULL;
+           replica->node->device->loss == NULL &&
+           !gbi_replica_has_snapshot(replica, gbi_buffer_range(&replica->storage->whole));
 }
 
 bool gbi_replica_relocate(gbi_replica *replica, gbi_chunk *chunk)
@@ -366,7 +427,20 @@ gb_status gbi_replica_mark_written(gbi_replica *replica, gbi_range range)
             GBI_TRY(gbi_range_set_remove(&other->valid, range));
         }
     }
-    return GB_OK;
+    return storage->snapshots.root != NULL ? gbi_snapshots_write_off(storage, range) : GB_OK;
+}
+
+gb_status gbi_storage_disown(gbi_storage *storage, gbi_range range)
+{
+    GBI_LIST_EACH (link, &storage->transfers) {
+        transfer *moving = GBI_CONTAINER(link, transfer, link);
+        moving->is_void = moving->is_void || gbi_ranges_overlap(moving->range, range);
+    }
+    gbi_origin_forget(storage, range);
+    for (gbi_replica *replica = storage->replicas; replica != NULL; replica = replica->next) {
+        GBI_TRY(gbi_range_set_remove(&replica->valid, range));
+    }
+    return gbi_snapshots_write_off(storage, range);
 }
 
 void gbi_storage_poison(gbi_storage *storage, gbi_range range, gbi_failure *failure)
@@ -405,7 +479,9 @@ void gbi_storage_part_with_host(gbi_storage *storage)
     gbi_replica *host = gbi_replica_on(storage, storage->memory->host);
     gbi_origin_forget(storage, change.range);
     while (host != NULL) {
-        if (!gbi_list_is_empty(&storage->transfers)) {
+        /* With no work left, a snapshot is there only while another thread is moving it. */
+        if (!gbi_list_is_empty(&storage->transfers) ||
+            gbi_replica_has_snapshot(host, change.range)) {
             wait_for_transfers(storage->memory);
         } else if (gbi_replica_has_pinned(host, change.range)) {
             unpin_first(host, &change);

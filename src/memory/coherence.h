@@ -13,8 +13,13 @@ bool gbi_replica_is_in_transit(const gbi_replica *replica, gbi_range range, gb_a
 gb_status gbi_replica_freshen_step(gbi_replica *replica, gbi_range range, gb_access access,
                                    bool *is_ready);
 
-/* Copies to the host whatever no other replica holds. It stops early if other work pins the
- * replica, which the caller has pinned once. It may unlock. */
+/* Fills `range` of one replica from `source_begin` on in another storage's. The two are on one
+ * node, or the destination is on the host. It may unlock. */
+gb_status gbi_replica_copy(gbi_replica *source, uint64_t source_begin, gbi_replica *destination,
+                           gbi_range range);
+
+/* Copies to the host its snapshots and whatever no other replica holds. It stops early if other
+ * work pins the replica, which the caller has pinned once. It may unlock. */
 gb_status gbi_replica_save(gbi_replica *replica);
 
 /* Moves the replica, which the caller has pinned once, into a chunk of its size. It gives up if the
@@ -24,14 +29,18 @@ bool gbi_replica_relocate(gbi_replica *replica, gbi_chunk *chunk);
 /* Makes the replica the only one that holds `range`. */
 gb_status gbi_replica_mark_written(gbi_replica *replica, gbi_range range);
 
+/* Makes `range` bytes that nothing holds, owes or can rebuild. Copies of them that are under way
+ * come to nothing. */
+gb_status gbi_storage_disown(gbi_storage *storage, gbi_range range);
+
 /* Makes reading `range` give `failure`, which is retained. */
 void gbi_storage_poison(gbi_storage *storage, gbi_range range, gbi_failure *failure);
 
 /* Makes reading `range` give GB_ERROR_DATA_LOST. `cause` may be NULL for the loss of a device. */
 void gbi_storage_declare_lost(gbi_storage *storage, gbi_range range, const char *cause);
 
-/* Whether a device that is not lost, or the host, holds the start of `range`. It shortens `range`
- * to the bytes for which the answer is the same. */
+/* Whether a device that is not lost, or the host, holds the start of `range`, be it in a snapshot.
+ * It shortens `range` to the bytes for which the answer is the same. */
 bool gbi_storage_is_held(const gbi_storage *storage, gbi_range *range);
 
 /* These two are for a wrap on which no work is left, and may unlock. */

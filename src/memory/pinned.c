@@ -4,6 +4,7 @@
 #include "memory/checkpoint.h"
 #include "memory/journal.h"
 #include "memory/room.h"
+#include "memory/snapshot.h"
 
 static gbi_pinned *pinned_of_node(gbi_range_node *node)
 {
@@ -139,6 +140,7 @@ static bool can_trade(const gbi_replica *host, const gbi_change *change)
 {
     return host->chunk != NULL && host->pins == change->own_pins &&
            gbi_list_is_empty(&host->storage->transfers) &&
+           !gbi_replica_has_snapshot(host, gbi_buffer_range(&host->storage->whole)) &&
            (host->valid.count == 0 ||
             (change->replaces_all && host->valid.count == 1 &&
              gbi_range_covers(change->range, gbi_range_set_hull(&host->valid))));

@@ -169,3 +169,16 @@ gb_status gbi_room_reserve(gbi_storage *storage, gbi_node *node)
     gbi_uses_unpin(uses);
     return GB_OK;
 }
+
+bool gbi_room_try_reserve(gbi_storage *storage, gbi_node *node)
+{
+    take_turn(node);
+    bool has_room = gbi_replica_obtain(storage, node) != NULL;
+    if (!has_room) {
+        trim_card(node->device->card, false);
+        has_room = gbi_node_grow(node, gbi_storage_footprint(storage), false) == GB_OK &&
+                   gbi_replica_obtain(storage, node) != NULL;
+    }
+    end_turn(node);
+    return has_room;
+}

@@ -12,6 +12,9 @@ gb_status gbi_room_pin(gbi_uses uses, gbi_node *node);
 /* Sees that the storage, which is not empty, has a replica on `node`. */
 gb_status gbi_room_reserve(gbi_storage *storage, gbi_node *node);
 
+/* The same for an open node, only if nothing has to be evicted for it. */
+bool gbi_room_try_reserve(gbi_storage *storage, gbi_node *node);
+
 /* Gives unused blocks back to the driver, down to the initial pool. */
 void gbi_room_trim(gbi_node *node);
 

@@ -2,6 +2,7 @@
 #include "memory/storage.h"
 
 #include "memory/pinned.h"
+#include "memory/snapshot.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -51,6 +52,8 @@ static inline gb_status allocate(gbi_memory *memory, gbi_storage **made)
     storage->watchers = (gbi_list){0};
     storage->launches = storage->usual_launches = 0;
     storage->history = NULL;
+    storage->undoable = storage->snapshots = (gbi_range_tree){0};
+    storage->is_scratch = false;
     *made = storage;
     return GB_OK;
 }
@@ -117,6 +120,9 @@ void gbi_replica_drop(gbi_replica *replica)
         slot = &(*slot)->next;
     }
     *slot = replica->next;
+    if (replica->storage->snapshots.root != NULL) {
+        gbi_snapshots_leave(replica);
+    }
     if (node->device->loss != NULL && replica->valid.count != 0) {
         gbi_failure_replace(&replica->storage->device_loss, gbi_failure_retain(node->device->loss));
     }
@@ -237,8 +243,16 @@ void gbi_buffer_release(gb_buffer *buffer)
     gbi_storage_release(storage);
 }
 
+static inline void forget_snapshots(gbi_storage *storage)
+{
+    if (storage->snapshots.root != NULL) {
+        (void)gbi_snapshots_write_off(storage, gbi_buffer_range(&storage->whole));
+    }
+}
+
 void gbi_storage_unwrap(gbi_storage *storage)
 {
+    forget_snapshots(storage);
     if (storage->whole.size_bytes != 0) {
         gbi_range_tree_remove(&storage->memory->wraps, &storage->wrap->addresses);
     }
@@ -255,6 +269,7 @@ void gbi_storage_unwrap(gbi_storage *storage)
 
 void gbi_storage_destroy(gbi_storage *storage)
 {
+    forget_snapshots(storage);
     if (storage->history != NULL && gbi_storage_retire(storage)) {
         return;
     }

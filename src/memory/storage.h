@@ -58,6 +58,11 @@ typedef struct gbi_storage {
     gbi_list transfers;          /* under way, with the lock let go */
     struct gbi_history *history; /* NULL until the journal has to do with it */
 
+    /* For transactions: see undo.h and snapshot.h. */
+    gbi_range_tree undoable;
+    gbi_range_tree snapshots;
+    bool is_scratch; /* a plan's, whose bytes nobody sees afterwards */
+
     /* The scheduler's: unfinished work on these bytes, and how often they are launched on between
      * one visit by the host and the next. */
     gbi_range_tree readers;

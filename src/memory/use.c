@@ -4,6 +4,7 @@
 #include "memory/coherence.h"
 #include "memory/pinned.h"
 #include "memory/room.h"
+#include "memory/snapshot.h"
 
 #include <inttypes.h>
 
@@ -44,10 +45,11 @@ void gbi_uses_unpin(gbi_uses uses)
     }
 }
 
-static bool is_ready(const gbi_use *use, const gbi_replica *replica)
+static inline bool is_ready(const gbi_use *use, const gbi_replica *replica)
 {
     return (!(use->access & GB_READ) || gbi_range_set_covers(&replica->valid, use->range)) &&
-           !(gbi_use_writes(use) && gbi_replica_has_pinned(replica, use->range)) &&
+           !(gbi_use_writes(use) && (gbi_replica_has_pinned(replica, use->range) ||
+                                     gbi_replica_has_snapshot(replica, use->range))) &&
            (gbi_list_is_empty(&use->storage->transfers) ||
             !gbi_replica_is_in_transit(replica, use->range, use->access));
 }
@@ -70,8 +72,18 @@ bool gbi_uses_try_acquire(gbi_uses uses, gbi_node *node)
     return true;
 }
 
+bool gbi_uses_are_ready(gbi_uses uses)
+{
+    GBI_EACH_USE (use, uses) {
+        if (!is_ready(use, use->replica)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* An eviction can start a transfer whenever the lock is let go, so it takes one clean pass. */
-static gb_status freshen(gbi_uses uses)
+gb_status gbi_uses_freshen(gbi_uses uses)
 {
     for (uint32_t i = 0; i < uses.count;) {
         const gbi_use *use = &uses.items[i];
@@ -85,7 +97,7 @@ static gb_status freshen(gbi_uses uses)
 gb_status gbi_uses_acquire(gbi_uses uses, gbi_node *node)
 {
     GBI_TRY(gbi_room_pin(uses, node));
-    const gb_status status = freshen(uses);
+    const gb_status status = gbi_uses_freshen(uses);
     if (status != GB_OK) {
         gbi_uses_unpin(uses);
     }

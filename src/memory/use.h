@@ -37,6 +37,10 @@ bool gbi_uses_try_acquire(gbi_uses uses, gbi_node *node);
  * GB_NOT_READY if some bytes must be rebuilt first. After a failure nothing is pinned. */
 gb_status gbi_uses_acquire(gbi_uses uses, gbi_node *node);
 
+/* For uses that are pinned, and stay so: the look and the copies of the two above. */
+bool gbi_uses_are_ready(gbi_uses uses);
+gb_status gbi_uses_freshen(gbi_uses uses);
+
 void gbi_uses_unpin(gbi_uses uses);
 
 /* What reading them would give instead of bytes, or NULL. */

@@ -2,6 +2,7 @@
 #include "runtime/launch.h"
 
 #include "catalog/program.h"
+#include "schedule/transaction.h"
 #include "schedule/venue.h"
 
 /* What holds while one plan function runs. A plan that it launches starts from a copy. */
@@ -247,6 +248,7 @@ static gb_status add_scratch(gb_plan *plan, uint64_t size_bytes, gb_buffer **buf
     }
     plan->scratch = scratch;
     GBI_TRY(gb_buffer_create(plan->runtime, size_bytes, buffer));
+    (*buffer)->storage->is_scratch = true;
     scratch[plan->scratch_count++] = *buffer;
     return GB_OK;
 }
@@ -290,6 +292,9 @@ static gb_status set_owners(gb_runtime *runtime, gbi_list *tasks, const gbi_laun
 gb_status gbi_conclude_launch(gb_runtime *runtime, gb_status status, gbi_list *tasks,
                               const gbi_launch_request *request, gb_event **event)
 {
+    if (status == GB_OK && request->is_transactional) {
+        status = gbi_transaction_open(&runtime->scheduler, tasks);
+    }
     if (status == GB_OK && gbi_target_is_shared(&runtime->scheduler, &request->target)) {
         status = set_owners(runtime, tasks, request);
     }

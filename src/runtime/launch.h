@@ -11,6 +11,7 @@ typedef struct gbi_launch_request {
     gbi_manner manner;
     gbi_target target;
     uint64_t timeout_ns;
+    bool is_transactional;
 } gbi_launch_request;
 
 /* `desc` may be NULL. It needs no lock. */

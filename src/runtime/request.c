@@ -34,7 +34,8 @@ gb_status gbi_launch_request_read(gbi_launch_request *request, const gb_launch_d
         desc = &given;
     }
     const uint32_t flags = desc->flags;
-    if (flags & ~(uint32_t)(GB_LAUNCH_WAIT | GB_LAUNCH_NO_BLOCK | GB_LAUNCH_FALLBACK)) {
+    if (flags & ~(uint32_t)(GB_LAUNCH_WAIT | GB_LAUNCH_NO_BLOCK | GB_LAUNCH_FALLBACK |
+                            GB_LAUNCH_TRANSACTIONAL)) {
         return GBI_FAIL(GB_ERROR_INVALID_ARGUMENT, "gb_launch_desc.flags has an unknown bit");
     }
     if ((flags & GB_LAUNCH_WAIT) && (flags & GB_LAUNCH_NO_BLOCK)) {
@@ -47,6 +48,7 @@ gb_status gbi_launch_request_read(gbi_launch_request *request, const gb_launch_d
                                                    : GBI_HELP;
     request->target =
         (gbi_target){.selector = desc->device, .may_fall_back = (flags & GB_LAUNCH_FALLBACK) != 0};
+    request->is_transactional = (flags & GB_LAUNCH_TRANSACTIONAL) != 0;
     request->timeout_ns = desc->timeout_ns != GB_WAIT_FOREVER ? desc->timeout_ns : 0;
     request->target.tenant = desc->tenant;
     request->target.priority = desc->priority;

@@ -36,6 +36,7 @@ gpubridge_add_part(schedule
   submit.c
   task.c
   track.c
+  transaction.c
   unwind.c
   venue.c
   verdict.c

@@ -35,16 +35,23 @@ static void call_off(gbi_task *task, gbi_failure *failure)
     }
 }
 
+void gbi_call_off_steps(gbi_task *group, const gbi_task *spared, gbi_failure *failure)
+{
+    /* A group's unfinished steps come just before it. */
+    for (gbi_link *link = group->link.previous;
+         link != NULL && gbi_task_of_link(link)->group == group; link = link->previous) {
+        if (gbi_task_of_link(link) != spared) {
+            call_off(gbi_task_of_link(link), failure);
+        }
+    }
+}
+
 /* With the calling thread's sentence. */
 static void end_early(gbi_task *task, gb_status status)
 {
     gbi_failure *failure = gbi_failure_capture(status);
     call_off(task, failure);
-    /* A group's unfinished steps come just before it. */
-    for (gbi_link *link = task->link.previous;
-         link != NULL && gbi_task_of_link(link)->group == task; link = link->previous) {
-        call_off(gbi_task_of_link(link), failure);
-    }
+    gbi_call_off_steps(task, NULL, failure);
     gbi_failure_release(failure);
     gbi_task_announce(task);
 }

@@ -4,6 +4,7 @@
 #include "schedule/hold.h"
 #include "schedule/placement.h"
 #include "schedule/rebuild.h"
+#include "schedule/transaction.h"
 #include "schedule/window.h"
 
 void gbi_task_fail(gbi_task *task, gb_status status)
@@ -51,8 +52,12 @@ static void spoil_outputs(gbi_task *task)
 static void record_outcome(gbi_task *task)
 {
     /* A launch that was queued behind one that then failed has run on bytes with no meaning. */
-    if (task->state == GBI_TASK_STREAMED || !task->has_begun) {
+    if (task->state == GBI_TASK_STREAMED || (!task->has_begun && task->kind != GBI_TASK_GROUP)) {
         gbi_task_check_inputs(task);
+    }
+    if (task->transaction != NULL) {
+        gbi_transaction_record_outcome(task);
+        return;
     }
     if (task->failure == NULL) {
         const gb_status status = gbi_uses_heal(task->uses);

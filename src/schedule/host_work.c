@@ -4,6 +4,7 @@
 #include "schedule/bounce.h"
 #include "schedule/cost.h"
 #include "schedule/retry.h"
+#include "schedule/transaction.h"
 
 #include <string.h>
 
@@ -79,16 +80,18 @@ static void copy_pinned(gbi_task *task)
     }
 }
 
-/* The journal leaves the CPU out, so what a launch changed in place there cannot be restored. */
+/* The journal leaves the CPU out, so only a transaction can restore what changed in place there. */
 static bool starts_over(gbi_task *task)
 {
     gbi_launch *launch = &task->as.launch;
-    if (task->failure != NULL || gbi_uses_change_inputs(task->uses) ||
+    if (task->failure != NULL ||
+        (gbi_uses_change_inputs(task->uses) && !gbi_transaction_can_undo(task)) ||
         !gbi_variant_is_repeatable(launch->program->source.variant) || !gbi_may_retry(task)) {
         gbi_make_fault_final(task);
         return false;
     }
     gbi_count_attempt(task, launch->fault);
+    gbi_transaction_undo(task);
     gbi_uses_unpin(task->uses);
     task->has_begun = false;
     task->state = GBI_TASK_WAITING;

@@ -47,6 +47,15 @@ void gbi_resolve_inversions(gbi_scheduler *scheduler)
                 task->walk_stamp = stamp;
             }
         }
+        /* A transaction's group can be a predecessor, and waits for steps that it has no edge from.
+         */
+        if (task->group != NULL && task->group->walk_stamp == stamp) {
+            unfound--;
+            if (task->group->owner.priority > task->owner.priority) {
+                task->owner.priority = task->group->owner.priority;
+                task->walk_stamp = stamp;
+            }
+        }
         if (task->walk_stamp == stamp) {
             unfound += task->unfinished;
             earliest = link;

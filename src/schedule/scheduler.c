@@ -11,6 +11,7 @@
 #include "schedule/recipe.h"
 #include "schedule/retry.h"
 #include "schedule/saving.h"
+#include "schedule/transaction.h"
 #include "schedule/unwind.h"
 #include "schedule/window.h"
 
@@ -236,7 +237,8 @@ static void start(gbi_task *task, gbi_waiter *self)
     }
     if (has_device(task) && (task->scheduler->crowded_cards & card_bit(task))) {
         wait_for_room(task, false); /* or a run of small launches would starve a large one */
-    } else if (!is_saved_first && gbi_uses_try_acquire(task->uses, node_of(task))) {
+    } else if (!is_saved_first && gbi_uses_try_acquire(task->uses, node_of(task)) &&
+               (task->transaction == NULL || gbi_transaction_try_prepare(task))) {
         begin(task, self);
     } else {
         dispatch(task, GBI_TASK_PREPARING);
@@ -275,7 +277,10 @@ static gb_status acquire(gbi_task *task, gbi_node *node)
     } else if (wants_checkpoint(task)) {
         gbi_checkpoint_inputs(task->uses, task->device);
     }
-    const gb_status status = gbi_uses_acquire(task->uses, node);
+    gb_status status = gbi_uses_acquire(task->uses, node);
+    if (status == GB_OK && task->transaction != NULL) {
+        status = gbi_transaction_prepare(task);
+    }
     if (followed != NULL) {
         followed->followers--;
         gbi_stream_hand_over(followed);

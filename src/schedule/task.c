@@ -4,6 +4,7 @@
 #include "memory/history.h"
 #include "schedule/hold.h"
 #include "schedule/script.h"
+#include "schedule/transaction.h"
 #include "schedule/venue.h"
 
 #include <string.h>
@@ -40,6 +41,7 @@ static inline gbi_task *allocate(gbi_scheduler *scheduler, gbi_task_kind kind, u
     task->successor_count = 0;
     task->successor_capacity = GBI_COUNT(task->first_successors);
     task->group = NULL;
+    task->transaction = NULL;
     task->attendant = NULL;
     task->waiters = task->callbacks = (gbi_list){0};
     task->walk_stamp = 0;
@@ -258,6 +260,9 @@ void gbi_task_drop_holdings(gbi_task *task)
         gbi_storage_release(use->storage);
     }
     task->uses.count = 0;
+    if (task->transaction != NULL) {
+        gbi_transaction_leave(task);
+    }
     if (task->kind == GBI_TASK_LAUNCH) {
         if (task->as.launch.booking.account != NULL && task->as.launch.kernel->plan == NULL) {
             gbi_account_close_step(task);

@@ -19,7 +19,7 @@ typedef enum gbi_task_kind {
     GBI_TASK_WRITE,
     GBI_TASK_MAP,
     GBI_TASK_HOLD,
-    GBI_TASK_GROUP /* a plan's launch, a sequence's or an empty one: it ends when its steps have */
+    GBI_TASK_GROUP /* it ends when its steps and its predecessors have, and may have none */
 } gbi_task_kind;
 
 typedef enum gbi_task_state {
@@ -142,7 +142,8 @@ struct gb_event {
     gbi_task *first_successors[2];
 
     gbi_task *group;
-    struct gbi_waiter *attendant; /* the submitting thread, while it offers to do the work */
+    struct gbi_transaction *transaction; /* or NULL */
+    struct gbi_waiter *attendant;        /* the submitting thread, while it offers to do the work */
     gbi_list waiters;
     gbi_list callbacks;
     uint64_t walk_stamp;

@@ -3,6 +3,7 @@
 
 #include "memory/journal.h"
 #include "schedule/retry.h"
+#include "schedule/transaction.h"
 #include "schedule/window.h"
 
 /* Whether running it again would start from the same inputs. */
@@ -10,8 +11,9 @@ static bool can_start_over(const gbi_task *task)
 {
     const gbi_launch *launch = &task->as.launch;
     return !launch->has_run || (gbi_variant_is_repeatable(launch->program->source.variant) &&
-                                (launch->entry != NULL ? launch->entry->can_undo
-                                                       : !gbi_uses_change_inputs(task->uses)));
+                                (gbi_transaction_can_undo(task) ||
+                                 (launch->entry != NULL ? launch->entry->can_undo
+                                                        : !gbi_uses_change_inputs(task->uses))));
 }
 
 void gbi_stream_conclude(gbi_stream *stream, gbi_task *task)
@@ -78,6 +80,7 @@ static void roll_back(gbi_task *task)
         gbi_failure_replace(&launch->fault, NULL);
     }
     gbi_entry_undo(task->scheduler->memory, launch->entry, task->uses, launch->has_run);
+    gbi_transaction_undo(task);
     gbi_uses_unpin(task->uses);
     launch->entry = NULL;
     launch->slices_sent = launch->recorded_count = 0;
