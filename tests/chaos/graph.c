@@ -157,6 +157,7 @@ gb_status graph_run(gb_runtime *runtime, const graph_options *options)
         options->tally->launches += self.tally.launches;
         options->tally->recorded_launches += self.tally.recorded_launches;
         options->tally->words_compared += self.tally.words_compared;
+        options->tally->rollbacks += self.tally.rollbacks;
         options->tally->errors += self.tally.errors;
         options->tally->losses_of_data += self.tally.losses_of_data;
     }

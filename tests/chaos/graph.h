@@ -14,6 +14,7 @@ typedef struct graph_tally {
     uint64_t recorded_launches;
     uint64_t words_compared;
     uint64_t errors;
+    uint64_t rollbacks;      /* those errors that ended a transaction */
     uint64_t losses_of_data; /* those errors that are GB_ERROR_DATA_LOST */
 } graph_tally;
 

@@ -49,6 +49,36 @@ void choose_manner(graph *self, bool may_block, gb_launch_desc *desc, gb_retry_r
     }
 }
 
+/* It leaves the graph's own numbers alone, and so the rest of the program as it would be. */
+static uint32_t aside(const graph *self, uint64_t salt, uint32_t limit)
+{
+    uint64_t state = random_state_for(self->random + salt);
+    return random_below(&state, limit);
+}
+
+void choose_transaction(const graph *self, bool may_block, gb_launch_desc *desc)
+{
+    const bool can_learn_outcome = !self->options.may_fail || may_block || self->options.cancels;
+    desc->flags |= can_learn_outcome && aside(self, 1, 4) == 0 ? GB_LAUNCH_TRANSACTIONAL : 0;
+}
+
+/* A cancelled one may still be running, so the steps that follow are queued behind it. */
+bool is_rolled_back(graph *self, graph_operation *operation, const gb_launch_desc *desc,
+                    bool may_block)
+{
+    if (!(desc->flags & GB_LAUNCH_TRANSACTIONAL) || !self->options.may_fail) {
+        return false;
+    }
+    if (operation->event != NULL && self->options.cancels &&
+        (!may_block || aside(self, 2, 2) == 0)) {
+        (void)gb_event_wait(operation->event, (UINT64_C(1) << aside(self, 3, 19)) - 1);
+        operation->is_disturbed = gb_event_cancel(operation->event) == GB_OK;
+    }
+    await_operation(self, operation);
+    self->tally.rollbacks += operation->status != GB_OK;
+    return operation->status != GB_OK;
+}
+
 /* The reversed input of `cross` has no division, so each part reads all of it. */
 static gb_status launch_split(graph *self, const graph_launch *what, const gb_launch_desc *desc,
                               const gb_arg *args, size_t arg_count, gb_event **event)
@@ -67,14 +97,16 @@ static gb_status launch_split(graph *self, const graph_launch *what, const gb_la
     return gb_launch_split(what->kernel, desc, &split, args, arg_count, event);
 }
 
-/* False if it was refused, which changes nothing. */
+/* False if it was refused or rolled back, which changes nothing. */
 static bool submit(graph *self, const graph_launch *what, bool may_block)
 {
     gb_retry_rule rule = {.struct_size = sizeof rule};
     gb_launch_desc desc = {
         .struct_size = sizeof desc, .range = gb_range_1d(what->items), .device = what->selector};
     choose_manner(self, may_block, &desc, &rule);
-    const bool has_event = !one_in(self, 6) || (desc.flags & GB_LAUNCH_WAIT);
+    choose_transaction(self, may_block, &desc);
+    const bool has_event =
+        !one_in(self, 6) || (desc.flags & (GB_LAUNCH_WAIT | GB_LAUNCH_TRANSACTIONAL));
 
     gb_arg args[MOST_TOUCHES + 1];
     char spans[80] = "";
@@ -103,14 +135,17 @@ static bool submit(graph *self, const graph_launch *what, bool may_block)
     } else if (waits_apart) {
         await_operation(self, operation);
     }
+    const bool counts = status == GB_OK && !is_rolled_back(self, operation, &desc, may_block);
     for (size_t i = 0; i < what->span_count; i++) {
-        if (status == GB_OK) {
+        if (counts) {
             touch(operation, what->spans[i], what->accesses[i]);
+        } else if (status == GB_OK && what->accesses[i] != GB_OVERWRITE) {
+            touch(operation, what->spans[i], GB_READ);
         }
         expect_ok(self, gb_buffer_release(args[i].as.buffer), "releasing a view");
     }
     self->tally.launches++;
-    return status == GB_OK;
+    return counts;
 }
 
 graph_launch pick_number(graph *self)

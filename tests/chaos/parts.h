@@ -146,6 +146,12 @@ void model_cross(const uint32_t *a, const uint32_t *b, uint32_t *sum, uint32_t *
 const char *pick_selector(graph *self);
 void choose_manner(graph *self, bool may_block, gb_launch_desc *desc, gb_retry_rule *rule);
 
+/* Makes some launches transactional, if the model will be able to learn their outcome. */
+void choose_transaction(const graph *self, bool may_block, gb_launch_desc *desc);
+/* For one that has just been submitted with an event. It waits for it, or cancels it. */
+bool is_rolled_back(graph *self, graph_operation *operation, const gb_launch_desc *desc,
+                    bool may_block);
+
 /* These two leave `k` to the caller. `kernel` has the signature of KERNEL_BLEND. */
 graph_launch pick_number(graph *self);
 graph_launch pick_blend(graph *self, const char *name, gb_kernel *kernel);

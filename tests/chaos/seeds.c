@@ -111,7 +111,7 @@ static void past_its_limits_a_read_is_right_or_gives_a_fitting_error(void **stat
 {
     (void)state;
     const rig_tally tally = run_seeds(RIG_HOSTILE, 200);
-    assert_true(tally.losses > 0 && tally.graph.losses_of_data > 0);
+    assert_true(tally.losses > 0 && tally.graph.losses_of_data > 0 && tally.graph.rollbacks > 0);
 }
 
 int main(void)

@@ -74,6 +74,7 @@ static void replay(graph *self, const char *selector, bool waits)
     gb_retry_rule rule = {.struct_size = sizeof rule};
     gb_launch_desc desc = {.struct_size = sizeof desc, .device = selector};
     choose_manner(self, false, &desc, &rule);
+    choose_transaction(self, true, &desc);
     graph_operation *operation =
         begin_operation(self, "replay on %s, flags %u%s%s", selector, desc.flags,
                         desc.retry != NULL ? ", own rule" : "", desc.timeout_ns ? ", timeout" : "");
@@ -81,6 +82,9 @@ static void replay(graph *self, const char *selector, bool waits)
     const gb_status status = gb_sequence_replay(self->sequence, &desc, &operation->event);
     if (status != GB_OK) {
         end_operation(self, operation, status);
+        return;
+    }
+    if (is_rolled_back(self, operation, &desc, true)) {
         return;
     }
     follow_replay(self, operation);

@@ -99,6 +99,37 @@ static void releasing_a_wrap_says_that_it_holds_no_result(void **state)
     assert_fails(give_up(wrap), GB_ERROR_DEPENDENCY, REFUSAL);
 }
 
+/* The step that succeeds changes bytes that only the device holds, bytes that the host holds too,
+ * and bytes that were never written. */
+static void a_transaction_that_fails_leaves_its_buffers_as_they_were(void **state)
+{
+    (void)state;
+    gb_buffer *source = new_buffer_of(numbers_from(7, 3 * WORDS), 3 * BYTES);
+    gb_buffer *target = new_buffer(3 * BYTES);
+    uint32_t *wanted = numbers_from(1, 3 * WORDS);
+    memset(wanted + 2 * (size_t)WORDS, 0, BYTES);
+    assert_ok(gb_buffer_write(target, 0, wanted, BYTES));
+    start_number(here, new_view(target, BYTES, BYTES), 1 + WORDS);
+
+    const gb_range range = gb_range_1d(3 * WORDS);
+    const gb_arg args[] = {gb_arg_buffer(source), gb_arg_buffer(target), gb_arg_u32(5)};
+    gb_launch_desc desc = {
+        .struct_size = sizeof desc, .flags = GB_LAUNCH_TRANSACTIONAL, .device = here};
+    gb_sequence *sequence = NULL;
+    gb_event *failed = NULL;
+    assert_ok(gb_sequence_create(runtime, &sequence));
+    assert_ok(gb_sequence_add(sequence, kernel_of(KERNEL_BLEND), range, args, 3));
+    assert_ok(gb_sequence_add(sequence, failing_kernel(), range, args, 3));
+    assert_ok(gb_sequence_replay(sequence, &desc, &failed));
+    gb_sequence_release(sequence);
+    desc.range = range;
+    assert_ok(gb_launch(kernel_of(KERNEL_BLEND), &desc, args, 3, NULL));
+
+    assert_fails(finish(failed), GB_ERROR_KERNEL, REFUSAL);
+    blend_arrays(numbers_from(7, 3 * WORDS), wanted, 3 * WORDS, 5);
+    assert_holds(target, wanted);
+}
+
 static void a_kernel_that_does_not_compile_gives_the_log(void **state)
 {
     (void)state;
@@ -131,6 +162,7 @@ int run_failure_tests(void)
         TEST(a_failure_reaches_its_readers_and_spares_its_neighbors),
         TEST(overwriting_clears_an_error_from_just_those_bytes),
         TEST(releasing_a_wrap_says_that_it_holds_no_result),
+        TEST(a_transaction_that_fails_leaves_its_buffers_as_they_were),
         TEST(a_kernel_that_does_not_compile_gives_the_log),
     };
     return cmocka_run_group_tests_name("failures", tests, NULL, NULL);
