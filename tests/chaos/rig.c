@@ -56,7 +56,11 @@ static void add_gpu(rig *self)
     /* Garbage that a loss wrote under a copy by the host would be a data race. */
     desc.mess = desc.addressable || one_in(self, 2) ? SIM_RUNS_IN_PART : SIM_LEAVES_GARBAGE;
     desc.revives = !one_in(self, 4);
-    desc.items_per_second = self->shares ? (desc.paced ? 8000000 : 1000000) : 0;
+    if (self->shares) {
+        /* A slice is then a group or a few. */
+        desc.items_per_second = desc.paced ? 8000000 : 1000000;
+        desc.card.compute_units = desc.card.lanes_per_unit = 1;
+    }
     fprintf(self->trial->trace,
             "sim:%zu: staged %d, addressable %d, paced %d, sliced %d, %" PRIu64
             " bytes, mess %d, revives %d\n",

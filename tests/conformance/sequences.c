@@ -14,6 +14,7 @@ static void set_policy(bool is_steady)
     assert_ok(path != NULL ? gb_policy_load(path, &policy) : gb_policy_create(&policy));
     if (is_steady) {
         assert_ok(gb_policy_set(policy, "placement.window", "60s"));
+        assert_ok(gb_policy_set(policy, "sharing.slice", "10s"));
         assert_ok(gb_policy_set(policy, "recovery.checkpoint_interval", "86400s"));
     }
     assert_ok(gb_runtime_set_policy(runtime, policy));

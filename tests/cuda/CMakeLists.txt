@@ -111,3 +111,5 @@ gpubridge_add_cuda_run(conformance COMMAND ${programs}/test-conformance cuda
   ENVIRONMENT ${plain_policy})
 gpubridge_add_cuda_run(conformance-staged COMMAND ${programs}/test-conformance cuda LABELS slow
   ENVIRONMENT GPUBRIDGE_POLICY=${CMAKE_CURRENT_SOURCE_DIR}/staging.yaml)
+gpubridge_add_cuda_run(conformance-sliced COMMAND ${programs}/test-conformance cuda LABELS slow
+  ENVIRONMENT GPUBRIDGE_POLICY=${CMAKE_CURRENT_SOURCE_DIR}/sliced.yaml)

@@ -42,5 +42,8 @@ gpubridge_add_test_run(opencl-conformance COMMAND ${programs}/test-conformance o
   LABELS opencl slow ENVIRONMENT ${environment})
 gpubridge_add_test_run(opencl-conformance-staged COMMAND ${programs}/test-conformance opencl
   LABELS opencl ENVIRONMENT ${environment} GPUBRIDGE_POLICY=${CMAKE_CURRENT_SOURCE_DIR}/staging.yaml)
-# The second run finds the first one's kernels in PoCL's cache.
-set_tests_properties(opencl-conformance-staged PROPERTIES DEPENDS opencl-conformance)
+gpubridge_add_test_run(opencl-conformance-sliced COMMAND ${programs}/test-conformance opencl
+  LABELS opencl slow ENVIRONMENT ${environment} GPUBRIDGE_POLICY=${CMAKE_CURRENT_SOURCE_DIR}/sliced.yaml)
+# The later runs find the first one's kernels in PoCL's cache.
+set_tests_properties(opencl-conformance-staged opencl-conformance-sliced
+  PROPERTIES DEPENDS opencl-conformance)

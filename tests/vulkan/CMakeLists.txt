@@ -64,6 +64,8 @@ add_validated_run(conformance COMMAND ${programs}/test-conformance vulkan
   ENVIRONMENT ${on_lavapipe})
 add_validated_run(conformance-staged COMMAND ${programs}/test-conformance vulkan
   ENVIRONMENT ${on_card} GPUBRIDGE_POLICY=${CMAKE_CURRENT_SOURCE_DIR}/staging.yaml)
+add_validated_run(conformance-sliced COMMAND ${programs}/test-conformance vulkan LABELS slow
+  ENVIRONMENT ${on_card} GPUBRIDGE_POLICY=${CMAKE_CURRENT_SOURCE_DIR}/sliced.yaml)
 add_validated_run(revival COMMAND ${programs}/test-device-revival ${plugin}
   LABELS slow ENVIRONMENT ${on_card})
 

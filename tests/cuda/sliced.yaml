@@ -1,0 +1,4 @@
+backends: [cuda, cpu]
+sharing:
+  preempt: always
+  slice: 10us

@@ -1,0 +1,4 @@
+backends: [opencl, cpu]
+sharing:
+  preempt: always
+  slice: 10us

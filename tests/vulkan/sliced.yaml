@@ -1,0 +1,4 @@
+backends: [vulkan, cpu]
+sharing:
+  preempt: always
+  slice: 10us
