@@ -26,8 +26,9 @@ typedef enum gb_verdict {
     GB_VERDICT_LIMIT = 9, /* on groups, local memory and their like */
     GB_VERDICT_LOST = 10,
     GB_VERDICT_FAILING = 11,
-    GB_VERDICT_SUSPECT = 12,    /* the kernel is, so it is kept off the CPU */
-    GB_VERDICT_OTHER_ROUTE = 13 /* the same card is reached through a backend that is preferred */
+    GB_VERDICT_SUSPECT = 12,     /* the kernel is, so it is kept off the CPU */
+    GB_VERDICT_OTHER_ROUTE = 13, /* the same card is reached through a backend that is preferred */
+    GB_VERDICT_BUSY = 14 /* other programs are using it more than `sharing.busy_threshold` allows */
 } gb_verdict;
 
 /* What a kernel's predicted time rests on. */

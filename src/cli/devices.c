@@ -8,6 +8,8 @@
 #include <string.h>
 #include <strings.h>
 
+#define LOAD_TIMEOUT_NS 2000000000
+
 static bool starts_with_word(const char *selector, const char *word)
 {
     const size_t length = strcspn(selector, ":");
@@ -104,6 +106,42 @@ static void print_device(const gb_device_info *info)
     printf(" downloaded\n");
 }
 
+/* All devices are measured at once, so that the wait for each is over together. */
+static void start_reading_loads(gb_runtime *runtime)
+{
+    for (size_t i = 0; i < gb_device_count(runtime); i++) {
+        gb_device_load load = {.struct_size = sizeof load};
+        (void)gb_device_get_load(gb_device_get(runtime, i), 0, &load);
+    }
+}
+
+/* A sensor that is slow to answer leaves the load unknown. */
+static gb_status get_load(gb_device *device, gb_device_load *load)
+{
+    *load = (gb_device_load){.struct_size = sizeof *load};
+    const gb_status status = gb_device_get_load(device, LOAD_TIMEOUT_NS, load);
+    return status != GB_NOT_READY ? status : GB_OK;
+}
+
+static void print_load(const gb_device_load *load)
+{
+    printf("  load          %s", gb_load_state_name(load->state));
+    if (load->outside >= 0) {
+        printf(", %s%.0f%% by other programs", load->is_lower_bound ? "at least " : "",
+               100 * load->outside);
+    }
+    if (load->total >= 0) {
+        printf(", %.0f%% in all", 100 * load->total);
+    }
+    if (load->temperature_celsius >= 0) {
+        printf(", %.0f C", load->temperature_celsius);
+    }
+    if (load->power_watts >= 0) {
+        printf(", %.0f W", load->power_watts);
+    }
+    printf(" (sensor: %s)\n", load->source);
+}
+
 static gb_status print_all(gb_runtime *runtime)
 {
     for (size_t i = 0; i < gb_device_count(runtime); i++) {
@@ -111,6 +149,9 @@ static gb_status print_all(gb_runtime *runtime)
         gb_device_info info = {.struct_size = sizeof info};
         TRY(gb_device_get_info(device, &info));
         print_device(&info);
+        gb_device_load load;
+        TRY(get_load(device, &load));
+        print_load(&load);
         while ((device = gb_device_next_route(device)) != NULL) {
             TRY(gb_device_get_info(device, &info));
             printf("  also through  %s, driver %s, score %.1f, health %s%s\n", info.selector,
@@ -155,6 +196,29 @@ static cJSON *add_object(cJSON *array)
     return object;
 }
 
+static void add_figure(cJSON *object, const char *name, double value)
+{
+    cJSON_AddItemToObject(object, name,
+                          value >= 0 ? cJSON_CreateNumber(value) : cJSON_CreateNull());
+}
+
+static gb_status describe_load(gb_device *device, cJSON *object)
+{
+    gb_device_load load;
+    TRY(get_load(device, &load));
+    cJSON_AddStringToObject(object, "state", gb_load_state_name(load.state));
+    cJSON_AddStringToObject(object, "source", load.source);
+    add_figure(object, "total", load.total);
+    add_figure(object, "outside", load.outside);
+    add_figure(object, "threshold", load.threshold);
+    cJSON_AddBoolToObject(object, "is_lower_bound", load.is_lower_bound);
+    add_figure(object, "used_memory_bytes", (double)load.used_memory_bytes);
+    add_figure(object, "memory_bytes", (double)load.memory_bytes);
+    add_figure(object, "temperature_celsius", load.temperature_celsius);
+    add_figure(object, "power_watts", load.power_watts);
+    return GB_OK;
+}
+
 static gb_status describe_device(gb_device *device, cJSON *object)
 {
     gb_device_info info = {.struct_size = sizeof info};
@@ -192,7 +256,7 @@ static gb_status describe_device(gb_device *device, cJSON *object)
     cJSON_AddNumberToObject(object, "error_rate", info.error_rate);
     add_integer(object, "uploaded_bytes", info.uploaded_bytes);
     add_integer(object, "downloaded_bytes", info.downloaded_bytes);
-    return GB_OK;
+    return describe_load(device, cJSON_AddObjectToObject(object, "load"));
 }
 
 static gb_status describe_all(gb_runtime *runtime, cJSON *root)
@@ -228,6 +292,7 @@ static void *allocate(size_t size_bytes)
 
 gb_status command_devices(const request *given, gb_runtime *runtime)
 {
+    start_reading_loads(runtime);
     if (!given->json) {
         return print_all(runtime);
     }

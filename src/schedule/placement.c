@@ -159,7 +159,7 @@ static gbi_failure *obstacle_on(const gb_kernel *kernel, const gb_device *device
     return kernel->broken & device->bit ? kernel->programs[device->index]->failure : NULL;
 }
 
-gbi_device_set gbi_eligible_devices(const gbi_task *task)
+gbi_device_set gbi_able_devices(const gbi_task *task)
 {
     const gbi_launch *launch = &task->as.launch;
     const gbi_devices *devices = task->scheduler->devices;

@@ -2,6 +2,7 @@
 #ifndef GBI_SCHEDULE_PLACEMENT_H
 #define GBI_SCHEDULE_PLACEMENT_H
 
+#include "device/load/meter.h"
 #include "schedule/backlog.h"
 
 /* What the caller and the policy say about where a launch may go. */
@@ -48,9 +49,18 @@ static inline gbi_device_set gbi_refused_devices(const gbi_task *task)
                : 0;
 }
 
-/* Where the launch would now be placed among: its candidates that are sound, or else the CPU as a
+/* Where the launch could now go: its candidates that are sound, or else the CPU as a
  * fallback, or else those that are tripped or that the policy has since excluded. */
-gbi_device_set gbi_eligible_devices(const gbi_task *task);
+gbi_device_set gbi_able_devices(const gbi_task *task);
+
+/* Which of those it would be placed among. Whoever gave it a home has already considered load. */
+static inline gbi_device_set gbi_eligible_devices(const gbi_task *task)
+{
+    const gbi_device_set able = gbi_able_devices(task);
+    return able & task->as.launch.part.home
+               ? able
+               : gbi_meter_avoid_busy(task->scheduler->context->meter, able);
+}
 
 /* Those that are usable and not tripped. */
 static inline gbi_device_set gbi_sound_devices(const gbi_devices *devices)

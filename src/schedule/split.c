@@ -45,7 +45,7 @@ static uint64_t choose_grain(gbi_grain grain, uint64_t size)
 }
 
 /* A part may have to move, so the cuts suit every device that it could move to. */
-static void survey(gbi_split *split)
+static void survey(gbi_split *split, bool has_fixed_shares)
 {
     gbi_task *task = split->whole;
     const gbi_launch *launch = &task->as.launch;
@@ -70,7 +70,10 @@ static void survey(gbi_split *split)
         }
     }
     split->grain = choose_grain(grain, divisions->size);
-    fitting &= gbi_eligible_devices(task);
+    fitting &= gbi_able_devices(task);
+    if (!has_fixed_shares) {
+        fitting = gbi_meter_avoid_busy(task->scheduler->context->meter, fitting);
+    }
     split->devices = 0;
     GBI_EACH_DEVICE (i, fitting) {
         const gbi_card *card = launch->kernel->programs[i]->device->card;
@@ -180,7 +183,7 @@ static void log_parts(const gbi_task *whole, const gbi_parts *parts)
 static gb_status decide(gbi_decision *decision, gbi_split *split, const gb_split_desc *desc)
 {
     *decision = (gbi_decision){0};
-    survey(split);
+    survey(split, desc->share_count != 0);
     GBI_TRY(read_fixed_shares(&decision->shares, split, desc));
     if (decision->shares.devices == 0 && gbi_are_several(split->devices)) {
         gbi_layout_decide(split, decision);

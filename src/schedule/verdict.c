@@ -3,6 +3,8 @@
 
 #include "schedule/venue.h"
 
+#include <math.h>
+
 /* What the caller and the policy allow. */
 typedef struct permission {
     gbi_selector selector;
@@ -116,6 +118,11 @@ static void weigh(const gbi_task *task, const gb_device *route, gbi_verdict *ver
     } else if (route != NULL) {
         GIVE(verdict, GB_VERDICT_OTHER_ROUTE, "it is the same card as %s, which is preferred",
              route->selector);
+    } else if (gbi_able_devices(task) & device->bit) {
+        const gbi_gauge *gauge = &device->context->meter->gauges[device->card->index];
+        GIVE(verdict, GB_VERDICT_BUSY,
+             "other programs are using %d%% of it, which is busy by `sharing.busy_threshold`",
+             (int)lround(100 * gauge->judgement.outside));
     } else {
         give(verdict, GB_VERDICT_FALLBACK, "it is used only if no other device is left");
         predict(task, &verdict->info);

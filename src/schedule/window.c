@@ -189,7 +189,7 @@ static bool is_misplaced(const gbi_task *task)
                             task->failed_attempts != 0)) {
         return false;
     }
-    return !(gbi_eligible_devices(task) & device->bit);
+    return !(gbi_able_devices(task) & device->bit);
 }
 
 bool gbi_window_enter(gbi_task *task)

@@ -1,6 +1,7 @@
 /* Chooses a ring's device, and makes its engine there. */
 #include "actor/store/store.h"
 
+#include "device/load/meter.h"
 #include "device/score.h"
 
 /* The devices to try, in order. */
@@ -123,7 +124,8 @@ static void put_last(candidates *list, gbi_device_set set)
     }
 }
 
-/* Cards by score, and each card's routes in the order of `backends`. Failing devices come last. */
+/* Cards by score, and each card's routes in the order of `backends`. Busy devices come after the
+ * others, and failing ones last. */
 static gb_status list_candidates(const gbi_ring_settings *settings, const gbi_wishes *wishes,
                                  candidates *list)
 {
@@ -151,6 +153,7 @@ static gb_status list_candidates(const gbi_ring_settings *settings, const gbi_wi
             }
         }
     }
+    put_last(list, set & ~gbi_meter_avoid_busy(devices->context->meter, set));
     if (last_resort != 0) {
         list->devices[list->count++] = devices->all[0];
     }

@@ -171,12 +171,20 @@ static double advance(engine_time *last, engine_time now, uint64_t elapsed_ns)
                : GB_LOAD_UNKNOWN;
 }
 
+void gbi_clients_forget(gbi_clients *clients)
+{
+    clients->count = 0;
+    clients->since_search_ns = SEARCH_PERIOD_NS;
+}
+
 gbi_client_shares gbi_clients_read(gbi_clients *clients, const gbi_sensor *sensor,
                                    uint64_t elapsed_ns, bool only_own)
 {
+    if (elapsed_ns == 0) {
+        gbi_clients_forget(clients);
+    }
     clients->since_search_ns += elapsed_ns;
-    clients->count = elapsed_ns != 0 ? clients->count : 0;
-    if (elapsed_ns == 0 || clients->since_search_ns >= SEARCH_PERIOD_NS) {
+    if (clients->since_search_ns >= SEARCH_PERIOD_NS) {
         find_clients(clients, sensor, only_own);
     }
     double shares[ENGINE_COUNT][2] = {{0}}; /* others', then our own */

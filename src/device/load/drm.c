@@ -59,6 +59,7 @@ static bool is_asleep(drm_sensor *sensor, gbi_reading *reading)
     }
     sensor->energy_uj = 0;
     sensor->last_busy = 0;
+    gbi_clients_forget(&sensor->clients);
     reading->total = 0;
     reading->own = 0;
     return true;
@@ -98,7 +99,7 @@ static void read_amd(gbi_sensor *base, gbi_moment moment, gbi_reading *reading)
 static void read_intel(gbi_sensor *base, gbi_moment moment, gbi_reading *reading)
 {
     drm_sensor *sensor = (drm_sensor *)base;
-    if (is_asleep(sensor, reading) && moment.elapsed_ns != 0) {
+    if (is_asleep(sensor, reading)) {
         return;
     }
     const gbi_client_shares shares =
@@ -106,11 +107,7 @@ static void read_intel(gbi_sensor *base, gbi_moment moment, gbi_reading *reading
     reading->total = shares.total;
     reading->own = shares.own;
     reading->is_partial = sensor->clients.is_partial;
-    if (moment.elapsed_ns != 0) {
-        read_monitor(sensor, moment.elapsed_ns, reading);
-    } else {
-        sensor->energy_uj = 0;
-    }
+    read_monitor(sensor, moment.elapsed_ns, reading);
 }
 
 static void finish(gbi_sensor *base)

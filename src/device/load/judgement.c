@@ -26,7 +26,7 @@ gbi_judgement gbi_judge_load(const gbi_reading *reading, gbi_known_use use, doub
     const double ours = fmin(own + use.allied, reading->total);
     gbi_judgement result = {.outside = reading->total - ours};
     /* By our own clock, time that the card gave to others in the middle of our work is ours. */
-    const bool has_sign = !is_measured || result.outside >= threshold * LEAST_SIGN;
+    const bool has_sign = !is_measured || result.outside > threshold * LEAST_SIGN + ROUNDING;
     result.is_masked =
         reading->total >= fmax(FULL, threshold) && ours >= NOTICEABLE && has_sign && threshold < 1;
 

@@ -166,6 +166,7 @@ static gb_status find_devices(const gbi_pipeline_flow *flow, gbi_device_set *rea
         able[i] &= kernel->runnable & ~kernel->broken;
         set |= able[i] & devices->usable & ~devices->tripped;
     }
+    set = gbi_meter_avoid_busy(scheduler->context->meter, set);
     *ready = 0;
     for (gbi_device_set rest = set; rest != 0; rest &= rest - 1) {
         const gb_device *device = devices->all[gbi_first_index(rest)];

@@ -25,7 +25,8 @@ static gb_status find_devices(const gb_sequence *sequence, const gbi_target *tar
             previous = kernel;
         }
     }
-    const gbi_device_set sound = all & gbi_sound_devices(scheduler->devices);
+    const gbi_device_set sound = gbi_meter_avoid_busy(&sequence->runtime->meter,
+                                                      all & gbi_sound_devices(scheduler->devices));
     const gbi_device_set set = sound != 0 ? sound : all == 0 || may_fall_back ? GBI_CPU_BIT : all;
     *found = 0;
     for (gbi_device_set rest = set; rest != 0; rest &= rest - 1) {

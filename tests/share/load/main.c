@@ -1,0 +1,9 @@
+/* Outside load: its sensors, and what the runtime does about it. */
+#include "share/load/fixture.h"
+
+int main(void)
+{
+    test_without_huge_pages();
+    return run_sensor_tests() + run_meter_tests() + run_backoff_tests() + run_placement_tests() !=
+           0;
+}
