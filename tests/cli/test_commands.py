@@ -100,6 +100,7 @@ class Listings(CommandTest):
         self.assertGreater(cpu["score"], 0)
         self.assertAlmostEqual(cpu["score"], speed * memory * queue * reliability)
         self.assertIsInstance(cpu["max_buffer_bytes"], int)
+        self.assertEqual((cpu["load"]["source"], cpu["load"]["threshold"]), ("cpu", 0.8))
         self.assertEqual(
             listing["backends"],
             [{"name": "cpu", "available": True, "reason": None, "device_count": 1}],
@@ -147,6 +148,8 @@ class SimulatedDevices(CommandTest):
         self.assertIn("also through  faulty:0", text)
         self.assertEqual((card["health"], card["faults"]), ("good", 0))
         self.assertIn("health        good, 0 faults", text)
+        self.assertEqual((card["load"]["state"], card["load"]["outside"]), ("unknown", None))
+        self.assertIn("load          unknown (sensor: none)", text)
         self.assertIn("only if named " + emulator["unused_reason"], text)
 
     def test_selftest_goes_on_past_a_route_that_fails(self):

@@ -1,5 +1,6 @@
 foreach(folder IN ITEMS
     cpu
+    load
     turns
 )
   add_subdirectory(${folder})

@@ -11,6 +11,7 @@ typedef struct drm_sensor {
     char monitor[32];   /* its folder in hwmon/, or "" */
     uint64_t energy_uj; /* at the last reading; 0 if unknown */
     double last_busy;
+    bool was_asleep;
 } drm_sensor;
 
 static void note_monitor(void *user, const char *name)
@@ -99,13 +100,16 @@ static void read_amd(gbi_sensor *base, gbi_moment moment, gbi_reading *reading)
 static void read_intel(gbi_sensor *base, gbi_moment moment, gbi_reading *reading)
 {
     drm_sensor *sensor = (drm_sensor *)base;
-    if (is_asleep(sensor, reading)) {
+    const bool was_asleep = sensor->was_asleep;
+    sensor->was_asleep = is_asleep(sensor, reading);
+    if (sensor->was_asleep) {
         return;
     }
     const gbi_client_shares shares =
         gbi_clients_read(&sensor->clients, base, moment.elapsed_ns, false);
-    reading->total = shares.total;
-    reading->own = shares.own;
+    /* A card that has just woken has no counters to compare, and was idle when last seen. */
+    reading->total = was_asleep ? 0 : shares.total;
+    reading->own = was_asleep ? 0 : shares.own;
     reading->is_partial = sensor->clients.is_partial;
     read_monitor(sensor, moment.elapsed_ns, reading);
 }

@@ -171,6 +171,13 @@ static void each_client_of_an_intel_card_counts_once(void **state)
     reading = read_after(TENTH_NS);
     assert_near(reading.total, 0.5); /* from the highest that each counter has been */
     assert_near(reading.power_watts, 80);
+
+    put_file(CARD "power/runtime_status", "suspended\n");
+    assert_near(read_after(TENTH_NS).total, 0);
+    put_file(CARD "power/runtime_status", "active\n");
+    assert_near(read_after(TENTH_NS).total, 0);
+    put_i915_clients(4);
+    assert_near(read_after(TENTH_NS).total, 0.5);
 }
 
 static const char *xe_engine(uint64_t cycles, uint64_t clock)
