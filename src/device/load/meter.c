@@ -16,10 +16,8 @@
 /* Launches too far apart to keep a card read are placed by its last judgement, up to this age. */
 #define LONGEST_MEMORY_NS (60 * SECOND_NS)
 
-/* A round that takes longer than the first leaves its cards unknown. One that takes longer than the
- * second is not waited for at the end. */
+/* A round that takes longer leaves its cards unknown, and is not waited for at the end. */
 #define STUCK_NS (5 * SECOND_NS)
-#define LAST_ROUND_NS SECOND_NS
 
 static gbi_context *context_of(const gbi_meter *meter)
 {
@@ -338,7 +336,7 @@ void gbi_meter_stop(gbi_meter *meter)
     GBI_EACH_DEVICE (i, meter->watched_cards) {
         leave_unread(&meter->gauges[i]);
     }
-    const uint64_t deadline_ns = gbi_deadline_ns(LAST_ROUND_NS);
+    const uint64_t deadline_ns = meter->round_began_at_ns + STUCK_NS;
     while (meter->round_cards != 0 &&
            gbi_condition_wait(&meter->delivered, &context_of(meter)->lock, deadline_ns)) {
     }

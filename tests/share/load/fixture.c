@@ -53,6 +53,7 @@ int load_setup(void **state)
         .root = test_folder(), .nvml_library = MOCK_NVML, .model.has_processors = true};
     CPU_SET(0, made_up.model.processors);
     CPU_SET(2, made_up.model.processors);
+    umask(022);
     put_link("proc/self/ns/pid", "pid:[4026531836]");
     return 0;
 }

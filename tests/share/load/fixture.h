@@ -18,7 +18,8 @@
 
 #define assert_unknown(figure) assert_near(figure, GB_LOAD_UNKNOWN)
 
-#define HOUR_NS UINT64_C(3600000000000)
+#define SECOND_NS UINT64_C(1000000000)
+#define HOUR_NS (3600 * SECOND_NS)
 
 extern mock_nvml *nvml;
 

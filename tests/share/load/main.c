@@ -4,6 +4,6 @@
 int main(void)
 {
     test_without_huge_pages();
-    return run_sensor_tests() + run_meter_tests() + run_backoff_tests() + run_placement_tests() !=
-           0;
+    const int failures = run_sensor_tests() + run_backoff_tests() + run_placement_tests();
+    return failures + run_meter_tests() != 0;
 }

@@ -134,7 +134,7 @@ static void nothing_is_read_until_it_is_wanted_nor_for_long_after(void **state)
     assert_int_equal(load_of("sim:0").state, GB_LOAD_STATE_BUSY);
 }
 
-static void a_sensor_that_hangs_holds_up_no_work_and_becomes_unknown(void **state)
+static void a_sensor_that_hangs_holds_up_nothing_and_becomes_unknown(void **state)
 {
     (void)state;
     start_metered("");
@@ -147,10 +147,12 @@ static void a_sensor_that_hangs_holds_up_no_work_and_becomes_unknown(void **stat
 
     gbi_gauge *gauge = &runtime->meter.gauges[device_of("sim:0")->card->index];
     gbi_enter(runtime);
-    runtime->meter.round_began_at_ns -= HOUR_NS;
+    runtime->meter.round_began_at_ns = gbi_now_ns() - 6 * SECOND_NS;
     (void)gbi_alarm_set(&runtime->context.alarms, &gauge->alarm, 0, gauge->alarm.ring);
     gbi_leave(runtime, GB_OK);
     assert_int_equal(load_of("sim:0").state, GB_LOAD_STATE_UNKNOWN);
+    stop_machine();
+    assert_int_equal(nvml->users, 1); /* it is not shut down under its own call */
 }
 
 int run_meter_tests(void)
@@ -163,7 +165,9 @@ int run_meter_tests(void)
         LOAD_TEST(a_card_with_no_sensor_is_unknown_and_no_error),
         LOAD_TEST(a_software_device_has_the_load_of_the_cpu),
         LOAD_TEST(nothing_is_read_until_it_is_wanted_nor_for_long_after),
-        LOAD_TEST(a_sensor_that_hangs_holds_up_no_work_and_becomes_unknown),
+        /* It leaves a thread in the library for good, so it is the program's last. */
+        cmocka_unit_test_setup_teardown(a_sensor_that_hangs_holds_up_nothing_and_becomes_unknown,
+                                        load_setup, machine_teardown),
     };
     return cmocka_run_group_tests_name("meter", tests, NULL, NULL);
 }

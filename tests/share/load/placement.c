@@ -130,12 +130,35 @@ static void a_split_uses_it_only_for_a_fixed_share(void **state)
 {
     (void)state;
     start_with_first_gpu_busy("50%");
-    split(GB_DESC(gb_split_desc, GB_DIVISIONS({.param = "out"})));
+    split(GB_DESC(gb_split_desc, GB_DIVISIONS({.param = "numbers"})));
     assert_all_went_to_second_gpu();
-    split(GB_DESC(gb_split_desc, GB_DIVISIONS({.param = "out"}),
+    split(GB_DESC(gb_split_desc, GB_DIVISIONS({.param = "numbers"}),
                   GB_SHARES({"sim:0", 1}, {"sim:1", 1})));
     assert_ok(gb_runtime_wait(runtime, PATIENCE_NS));
     assert_int_equal(sim_count(gpus[0], SIM_LAUNCHES_RUN), 1);
+}
+
+/* A simulated device cannot host a ring, so the refusal names each in the order of trying. */
+static bool ring_tries_first_gpu_first(void)
+{
+    gb_ring *ring = NULL;
+    assert_true(gb_ring_create(runtime, GB_DESC(gb_ring_desc, .type = "idler", .device = "sim"),
+                               &ring) != GB_OK);
+    assert_contains(gb_last_error(), "sim:0");
+    assert_contains(gb_last_error(), "sim:1");
+    return strstr(gb_last_error(), "sim:0") < strstr(gb_last_error(), "sim:1");
+}
+
+static void a_ring_tries_it_last(void **state)
+{
+    (void)state;
+    start_with_first_gpu_busy("50%");
+    assert_ok(gb_actor_type_register(runtime,
+                                     GB_DESC(gb_actor_type_desc, .id = "idler",
+                                             .source = "void poke(gb_context *cx, int *self) {}")));
+    assert_false(ring_tries_first_gpu_first());
+    set_sharing("busy_threshold", "95%");
+    assert_true(ring_tries_first_gpu_first());
 }
 
 int run_placement_tests(void)
@@ -147,6 +170,7 @@ int run_placement_tests(void)
         LOAD_TEST(an_explanation_says_that_a_device_is_busy),
         LOAD_TEST(plans_sequences_and_pipelines_keep_off_it_too),
         LOAD_TEST(a_split_uses_it_only_for_a_fixed_share),
+        LOAD_TEST(a_ring_tries_it_last),
     };
     return cmocka_run_group_tests_name("placement", tests, NULL, NULL);
 }

@@ -1,11 +1,14 @@
 /* Each sensor reads what the system publishes, and takes anything else for unknown. */
 #include "share/load/fixture.h"
+#include "support/folder.h"
 
 #include <inttypes.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define CARD "sys/bus/pci/devices/0000:03:00.0/"
-#define TENTH_NS UINT64_C(100000000)
-#define SECOND_NS (10 * TENTH_NS)
+#define TENTH_NS (SECOND_NS / 10)
 
 static gbi_sensor *sensor;
 
@@ -180,6 +183,29 @@ static void each_client_of_an_intel_card_counts_once(void **state)
     assert_near(read_after(TENTH_NS).total, 0.5);
 }
 
+static void ignore_name(void *user, const char *name)
+{
+    (void)user;
+    (void)name;
+}
+
+static void a_process_that_cannot_be_read_makes_the_total_partial(void **state)
+{
+    (void)state;
+    open_card("0x8086\n");
+    put_i915_clients(1);
+    assert_int_equal(chmod(test_folder(), 0755), 0);
+    assert_int_equal(chmod(in_test_folder("proc/902/fd"), 0), 0);
+    setfsuid(geteuid() == 0 ? 65534 : geteuid()); /* root could read it all the same */
+    const bool is_closed =
+        gbi_fact_list(ignore_name, NULL, "%s", in_test_folder("proc/902/fd")) != GBI_LISTED;
+    const gbi_reading reading = read_after(0);
+    setfsuid(geteuid());
+    assert_int_equal(chmod(in_test_folder("proc/902/fd"), 0755), 0);
+    need(is_closed, "a way to be refused a folder");
+    assert_true(reading.is_partial);
+}
+
 static const char *xe_engine(uint64_t cycles, uint64_t clock)
 {
     return formatted("drm-cycles-rcs:\t0\ndrm-total-cycles-rcs:\t%" PRIu64
@@ -307,6 +333,7 @@ int run_sensor_tests(void)
         SENSOR_TEST(counters_that_make_no_sense_are_unknown),
         SENSOR_TEST(amd_gives_the_total_and_our_clients_our_share),
         SENSOR_TEST(each_client_of_an_intel_card_counts_once),
+        SENSOR_TEST(a_process_that_cannot_be_read_makes_the_total_partial),
         SENSOR_TEST(xe_counts_cycles_and_clients_come_and_go),
         SENSOR_TEST(nvml_finds_a_card_by_uuid_before_address),
         SENSOR_TEST(what_nvml_cannot_say_is_unknown),
