@@ -80,6 +80,9 @@ gbi_track_seat *gbi_next_seat(const gbi_stream *stream)
     }
     GBI_LIST_EACH (link, &stream->tracks.granted) {
         gbi_track_seat *seat = GBI_CONTAINER(link, gbi_track_seat, link);
+        if (seat->track->is_sending) {
+            continue;
+        }
         if (head_of(seat)->as.launch.goes_alone) {
             return gbi_stream_is_drained(stream) ? seat : NULL;
         }
@@ -161,8 +164,10 @@ void gbi_seat_use(gbi_stream *stream, gbi_track_seat *seat)
         const gbi_load most = {count_launches(stream, seat, index, length_ns), UINT64_MAX};
         gbi_outbox_pack(channel->outbox, stream, head, most, index == GBI_MAIN);
     }
-    gbi_track_take_seat(track);
-    track->is_sending = true;
+    gbi_link *after = channel->outbox->owners[channel->outbox->count - 1]->job.link.next;
+    const bool has_more =
+        end != 0 && end != gbi_geometry_group_count(&head->as.launch.command.as.launch);
+    gbi_track_begin_sending(track, has_more ? head : after != NULL ? gbi_task_of_job(after) : NULL);
     gbi_channel_send(stream, channel, seat);
     track->is_sending = false;
 }

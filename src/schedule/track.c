@@ -110,7 +110,7 @@ static bool is_ready(const gbi_stream *stream, const gbi_task *task)
            !(gbi_bars_close(task->barred, GBI_MAIN) && gbi_bars_close(task->barred, GBI_EXPRESS));
 }
 
-void gbi_track_take_seat(gbi_track *track)
+static void take_seat(gbi_track *track)
 {
     gbi_list_remove(&track->stream->tracks.granted, &track->next_seat->link);
     track->next_seat = NULL;
@@ -120,13 +120,13 @@ static void give_up_seat(gbi_track *track)
 {
     gbi_track_seat *seat = track->next_seat;
     if (seat->turn.state == GBI_TURN_SEATED) {
-        gbi_track_take_seat(track);
+        take_seat(track);
     }
     track->next_seat = NULL;
     gbi_turn_end(&seat->turn, 0);
 }
 
-static void ask_for_seat(gbi_track *track)
+static void ask_for_seat(gbi_track *track, const gbi_task *head)
 {
     gbi_track_seat *seat = track->seats;
     while (seat->turn.state != GBI_TURN_IDLE) {
@@ -134,7 +134,6 @@ static void ask_for_seat(gbi_track *track)
             return; /* the end of one of those brings another review */
         }
     }
-    const gbi_task *head = gbi_task_of_job(track->tasks.first);
     const gbi_outlook outlook = gbi_outlook_of(head);
     const uint64_t slice_ns = track->stream->device->context->policy->sharing.slice_ns;
     uint64_t most_ns = outlook.left_ns;
@@ -146,6 +145,16 @@ static void ask_for_seat(gbi_track *track)
     *seat = (gbi_track_seat){.turn.grant = grant, .track = track};
     track->next_seat = seat;
     gbi_turn_request(&seat->turn, track->flow, head->order, outlook.least_ns, most_ns);
+}
+
+/* Asking before the driver has the batch, it cannot lose a seat that falls free meanwhile. */
+void gbi_track_begin_sending(gbi_track *track, const gbi_task *next)
+{
+    take_seat(track);
+    track->is_sending = true;
+    if (next != NULL) {
+        ask_for_seat(track, next);
+    }
 }
 
 /* A track has a next seat only while its head could be sent, or it might keep out the very launch
@@ -160,7 +169,7 @@ static void follow_head(gbi_track *track)
     stream->tracks.needs_review |= head != NULL && is_spent(stream, head);
     const bool wants_seat = head != NULL && is_ready(stream, head);
     if (wants_seat && track->next_seat == NULL) {
-        ask_for_seat(track);
+        ask_for_seat(track, head);
     } else if (!wants_seat && track->next_seat != NULL) {
         give_up_seat(track);
     }

@@ -22,7 +22,7 @@ typedef struct gbi_track {
     gbi_flow *flow; /* NULL while it is spare. It has a reference to the tenant */
     gbi_list tasks;
     gbi_track_seat *next_seat; /* asked for or granted, and not yet used; or NULL */
-    bool is_sending;           /* so no launch may leave it */
+    bool is_sending;           /* so no launch may leave it, nor its next seat be used */
     bool is_untidy;            /* a launch behind its head may have failed, or changed its flow */
     gbi_track_seat seats[GBI_TRACK_SEATS];
 } gbi_track;
@@ -55,8 +55,9 @@ void gbi_track_remove(gbi_task *task, gbi_bars bars);
 /* To the track of the flow that it now has. */
 void gbi_track_move(gbi_task *task);
 
-/* Gives the track's granted seat to the caller, who ends its turn. */
-void gbi_track_take_seat(gbi_track *track);
+/* Gives the track's granted seat to the caller, who ends its turn, and who clears `is_sending` and
+ * reviews once the batch has gone. `next` is the launch that will then be its head, or NULL. */
+void gbi_track_begin_sending(gbi_track *track, const gbi_task *next);
 
 /* Concludes the launches that have failed, and has each track ask for the turn that it needs. */
 void gbi_tracks_review(struct gbi_stream *stream);

@@ -1,6 +1,7 @@
 foreach(folder IN ITEMS
     cpu
     load
+    stream
     turns
 )
   add_subdirectory(${folder})

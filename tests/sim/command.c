@@ -287,6 +287,11 @@ static gb_status run_launch(sim_queue *queue, const sim_command *taken)
     for (size_t d = 0; d < 3; d++) {
         items *= call->end[d] > call->begin[d] ? call->end[d] - call->begin[d] : 0;
     }
+    if (device->desc.observe != NULL) {
+        pthread_mutex_unlock(&device->lock);
+        device->desc.observe(call, queue->kind);
+        pthread_mutex_lock(&device->lock);
+    }
     const gb_status status = call_unlocked(device, taken->function, call);
     spend(queue, device->desc.launch_latency_ns, items, &device->desc.items_per_second);
     device->counters[SIM_LAUNCHES_RUN]++;

@@ -43,6 +43,8 @@ typedef struct sim_desc {
     bool revives;  /* after every loss, as by sim_revive */
     bool refuses_to_record;
     sim_mess mess;
+    /* Optional. A queue's thread calls it before it runs each launch or slice, and it may block. */
+    void (*observe)(const gb_call *call, gb_queue_kind kind);
 } sim_desc;
 
 typedef enum sim_counter {
