@@ -12,6 +12,7 @@
 #include <gpubridge/handler.h>
 #include <gpubridge/kernel.h>
 #include <gpubridge/launch.h>
+#include <gpubridge/ledger.h>
 #include <gpubridge/load.h>
 #include <gpubridge/log.h>
 #include <gpubridge/pipeline.h>

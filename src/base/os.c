@@ -110,6 +110,15 @@ void gbi_thread_model_capture(gbi_thread_model *model)
     sched_getparam(0, &model->priority);
 }
 
+void gbi_thread_model_fold(const gbi_thread_model *model, uint64_t *words, size_t word_count)
+{
+    for (size_t i = 0; i < sizeof model->processors * CHAR_BIT; i++) {
+        if (!model->has_processors || CPU_ISSET_S(i, sizeof model->processors, model->processors)) {
+            words[i / 64 % word_count] |= (uint64_t)1 << i % 64;
+        }
+    }
+}
+
 typedef struct thread_start {
     const gbi_thread_model *model;
     void (*run)(void *user);

@@ -58,6 +58,9 @@ typedef struct gbi_thread_model {
 
 void gbi_thread_model_capture(gbi_thread_model *model);
 
+/* Sets a bit in `words` for each of its processors, wrapping around past the last word. */
+void gbi_thread_model_fold(const gbi_thread_model *model, uint64_t *words, size_t word_count);
+
 /* The thread is named, blocks every signal that can be blocked safely, and has the default
  * floating-point modes. `model` outlives it, or is NULL for the caller. */
 gb_status gbi_thread_start(const char *name, const gbi_thread_model *model, void (*run)(void *user),

@@ -4,6 +4,7 @@
 #include "base/os.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -134,6 +135,21 @@ gb_status gbi_process_claim_driver(const char *name)
     const gb_status status = claim_driver(name);
     gbi_unlock(&lock);
     return status;
+}
+
+void gbi_process_bar_forks(void)
+{
+    gbi_lock(&lock);
+}
+
+void gbi_process_allow_forks(void)
+{
+    gbi_unlock(&lock);
+}
+
+const char *gbi_process_name(void)
+{
+    return program_invocation_short_name;
 }
 
 void gbi_process_keep(void *memory)

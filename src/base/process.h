@@ -36,6 +36,13 @@ static inline gb_status gbi_process_check(const gbi_resident *resident)
  * if an ancestor did, since a driver's threads and handles do not survive a fork. */
 gb_status gbi_process_claim_driver(const char *name);
 
+/* Around a short stretch in which a descriptor is open that no child may inherit. */
+void gbi_process_bar_forks(void);
+void gbi_process_allow_forks(void);
+
+/* The program's name, without its folder. */
+const char *gbi_process_name(void);
+
 /* In place of `free`, for memory that a thread which was left behind may still reach. It stays
  * where a leak checker can find it. */
 void gbi_process_keep(void *memory);

@@ -28,6 +28,7 @@ typedef enum gbi_key_kind {
     GBI_KEY_TEXT,     /* an owned string */
     GBI_KEY_ID_GLOB,  /* an owned string */
     GBI_KEY_BACKEND,  /* an owned string */
+    GBI_KEY_LEDGER,   /* an owned string */
     GBI_KEY_TENANT,   /* an owned string */
     GBI_KEY_SELECTOR, /* gbi_selector */
 } gbi_key_kind;
@@ -82,7 +83,8 @@ static inline bool gbi_key_is_scalar(const gbi_key *key)
 static inline bool gbi_key_is_string(const gbi_key *key)
 {
     return key->kind == GBI_KEY_TEXT || key->kind == GBI_KEY_ID_GLOB ||
-           key->kind == GBI_KEY_BACKEND || key->kind == GBI_KEY_TENANT;
+           key->kind == GBI_KEY_BACKEND || key->kind == GBI_KEY_TENANT ||
+           key->kind == GBI_KEY_LEDGER;
 }
 
 /* The key of `section` that the first `length` bytes of `name` name, or NULL. */

@@ -17,6 +17,8 @@
 
 #define GBI_MAX_GRID_SIZE 1024
 
+#define GBI_NO_LEDGER "none"
+
 typedef struct gbi_strings {
     char **items;
     size_t count;
@@ -143,6 +145,10 @@ struct gb_policy {
         uint64_t max_rest_ns;
         char *tenant; /* GB_DEFAULT_TENANT, or one of `tenants` */
         gb_priority priority;
+        struct {
+            char *name; /* these two, or GBI_NO_LEDGER */
+            char *group;
+        } ledger;
     } sharing;
     gbi_tenant_entries tenants;
     struct {

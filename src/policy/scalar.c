@@ -227,6 +227,20 @@ static gb_status read_text(const char *text, char **field)
     return GB_OK;
 }
 
+/* It becomes part of a file's name. */
+static gb_status read_ledger_name(const char *text, char **field)
+{
+    enum { MOST_BYTES = 63 };
+    const size_t length =
+        strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-");
+    if (text[length] != '\0' || length > MOST_BYTES) {
+        return REFUSE(
+            "a ledger's name is at most %d letters, digits, '.', '_' and '-', and no path",
+            MOST_BYTES);
+    }
+    return read_text(text, field);
+}
+
 /* A rule that could match no ID would be passed over in silence. */
 static gb_status read_id_glob(const char *text, char **field)
 {
@@ -272,6 +286,8 @@ gb_status gbi_scalar_read(const gbi_key *key, const char *text, void *field)
         return read_id_glob(text, field);
     case GBI_KEY_BACKEND:
         return read_backend(text, field);
+    case GBI_KEY_LEDGER:
+        return read_ledger_name(text, field);
     case GBI_KEY_TENANT:
         GBI_TRY(gbi_tenant_name_check(text, GB_ERROR_POLICY));
         return read_text(text, field);

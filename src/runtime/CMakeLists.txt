@@ -8,6 +8,7 @@ gpubridge_add_part(runtime
   explain_text.c
   kernel.c
   launch.c
+  ledger.c
   reload.c
   load.c
   monitor.c

@@ -6,6 +6,7 @@
 #include "schedule/recipe.h"
 #include "schedule/saving.h"
 #include "schedule/stream.h"
+#include "share/ledger/ledger.h"
 
 #include <gpubridge/posix.h>
 
@@ -104,6 +105,7 @@ static void dismantle(gb_runtime *runtime)
     gbi_leave(runtime, GB_OK);
 
     gbi_monitor_finish(&runtime->monitor);
+    gbi_ledger_stop(&runtime->sharing);
     gbi_alarms_finish(&context->alarms);
     gbi_meter_finish(&runtime->meter);
     gbi_workers_finish(&scheduler->loaders);
@@ -273,6 +275,7 @@ static gb_status start(gb_runtime *runtime, const gb_runtime_desc *desc)
 {
     gbi_enter(runtime);
     GBI_TRY(gbi_leave(runtime, gbi_tenancy_follow(&runtime->sharing, runtime->context.policy)));
+    GBI_TRY(gbi_ledger_join(&runtime->sharing));
     GBI_TRY(gbi_devices_start(&runtime->devices, &gbi_cpu_backend, desc));
     gbi_enter(runtime);
     gbi_meter_follow_policy(&runtime->meter);

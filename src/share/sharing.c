@@ -1,6 +1,8 @@
 /* The beginning and end of a runtime's sharing, and its policy. */
 #include "share/sharing.h"
 
+#include "share/ledger/ledger.h"
+
 _Thread_local bool gbi_thread_has_seat;
 
 void gbi_sharing_init(gbi_sharing *sharing, gbi_context *context,
@@ -18,6 +20,7 @@ void gbi_sharing_init(gbi_sharing *sharing, gbi_context *context,
 
 void gbi_sharing_finish(gbi_sharing *sharing)
 {
+    gbi_ledger_leave(sharing);
     gbi_tenancy_finish(sharing);
 }
 

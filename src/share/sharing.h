@@ -15,7 +15,8 @@ struct gbi_sharing {
     gbi_list tenants;
     gbi_tenancy tenancy;
     gbi_tenant default_tenant;
-    uint64_t stirred_cards; /* a bit for each card on which a deal may grant a seat */
+    struct gbi_ledger *ledger; /* NULL unless the policy names one; it never changes */
+    uint64_t stirred_cards;    /* a bit for each card on which a deal may grant a seat */
     /* gbi_settle, for what lets turns go ahead from outside the scheduler, such as an alarm. */
     void (*settle)(gbi_sharing *sharing);
     gbi_hall halls[GBI_MAX_DEVICES];

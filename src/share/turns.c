@@ -1,4 +1,5 @@
 /* Deals a card's seats: by priority, and within one by start-time fair queuing. */
+#include "share/ledger/ledger.h"
 #include "share/sharing.h"
 
 #include <math.h>
@@ -38,7 +39,7 @@ static uint64_t slice_ns(const gbi_flow *flow)
     return sharing_of(flow)->context->policy->sharing.slice_ns;
 }
 
-static uint32_t seat_count(const gbi_sharing *sharing, uint32_t card)
+uint32_t gbi_turns_seat_count(const gbi_sharing *sharing, uint32_t card)
 {
     return card == 0 ? sharing->context->cpu_workers.max_threads : DEVICE_SEATS;
 }
@@ -62,6 +63,7 @@ gbi_flow *gbi_flow_make(gbi_owner owner, gbi_card *card)
 
 void gbi_flows_free(gbi_tenant *tenant)
 {
+    gbi_ledger_forget(tenant);
     for (size_t card = 0; card < GBI_MAX_DEVICES; card++) {
         for (int i = 0; i < GBI_PRIORITY_COUNT && tenant->flows[card] != NULL; i++) {
             gbi_level *level = &tenant->sharing->halls[card].levels[i];
@@ -132,7 +134,7 @@ void gbi_turn_move(gbi_turn *turn, gbi_flow *flow)
     }
 }
 
-static bool must_back_off(const gbi_flow *flow)
+bool gbi_flow_is_resting(const gbi_flow *flow)
 {
     return flow->priority == GB_PRIORITY_BACKGROUND &&
            !gbi_backoff_admits(&sharing_of(flow)->backoffs[flow->card->index]);
@@ -142,7 +144,8 @@ static bool must_back_off(const gbi_flow *flow)
  * settles when it no longer does. */
 static bool is_admitted(const gbi_flow *flow)
 {
-    return !must_back_off(flow);
+    const gbi_ledger *ledger = sharing_of(flow)->ledger;
+    return !gbi_flow_is_resting(flow) && (ledger == NULL || gbi_ledger_admits(ledger, flow));
 }
 
 static gbi_turn *first_of(const gbi_level *level)
@@ -223,6 +226,9 @@ static void record_use(gbi_flow *flow, uint64_t used_ns)
 {
     hall_of(flow)->used_ns += used_ns;
     flow->tenant->device_ns += used_ns;
+    if (sharing_of(flow)->ledger != NULL) {
+        gbi_ledger_note_use(sharing_of(flow)->ledger, flow, used_ns);
+    }
 }
 
 static void charge(gbi_flow *flow, uint64_t used_ns, bool is_owed)
@@ -265,7 +271,7 @@ bool gbi_seats_are_held(const gbi_flow *flow, uint64_t seatings)
     GBI_LIST_EACH (link, &hall_of(flow)->seated) {
         count += turn_of(link)->seating <= seatings;
     }
-    return count >= seat_count(sharing_of(flow), flow->card->index);
+    return count >= gbi_turns_seat_count(sharing_of(flow), flow->card->index);
 }
 
 static void seat(gbi_turn *turn)
@@ -281,6 +287,7 @@ static void seat(gbi_turn *turn)
     hall->seated_count++;
     turn->seating = ++hall->seatings;
     flow->seated++;
+    gbi_ledger_note_seat(flow);
     if (flow->priority == GB_PRIORITY_BACKGROUND) {
         gbi_backoff_note_seat(flow);
     }
@@ -311,7 +318,11 @@ bool gbi_turn_take(gbi_turn *turn, bool may_overtake)
 {
     const gbi_flow *flow = turn->flow;
     gbi_hall *hall = hall_of(flow);
-    const uint32_t seats = seat_count(sharing_of(flow), flow->card->index);
+    if (sharing_of(flow)->ledger != NULL) {
+        gbi_ledger_review(sharing_of(flow)->ledger, flow->card->index);
+        gbi_turns_stir(sharing_of(flow), flow->card);
+    }
+    const uint32_t seats = gbi_turns_seat_count(sharing_of(flow), flow->card->index);
     const bool has_seat =
         hall->seated_count < seats ||
         (may_overtake && hall->seated_count == seats && has_lower_seated(hall, flow->priority));
@@ -349,18 +360,21 @@ void gbi_turn_end(gbi_turn *turn, uint64_t used_ns)
 {
     if (turn->state == GBI_TURN_WAITING) {
         leave_line(turn);
+        gbi_turns_stir(sharing_of(turn->flow), turn->flow->card); /* a ledger must hear of it */
     } else if (turn->state == GBI_TURN_SEATED) {
         leave_seat(turn, used_ns);
     }
     turn->state = GBI_TURN_IDLE;
 }
 
+/* Another process cannot recall a seat, so with a ledger none is kept past its length. */
 static void recall_seats(gbi_hall *hall)
 {
     GBI_LIST_EACH (link, &hall->seated) {
         gbi_turn *turn = turn_of(link);
         if (turn->recall != NULL && !turn->is_recalled &&
-            (must_back_off(turn->flow) || next_turn(hall) != NULL)) {
+            (sharing_of(turn->flow)->ledger != NULL || gbi_flow_is_resting(turn->flow) ||
+             next_turn(hall) != NULL)) {
             turn->is_recalled = true;
             turn->recall(turn);
         }
@@ -373,11 +387,17 @@ void gbi_turns_deal(gbi_sharing *sharing)
         const uint32_t card = gbi_first_index(sharing->stirred_cards);
         sharing->stirred_cards &= sharing->stirred_cards - 1;
         gbi_hall *hall = &sharing->halls[card];
-        for (gbi_turn *turn;
-             hall->seated_count < seat_count(sharing, card) && (turn = next_turn(hall)) != NULL;) {
+        if (sharing->ledger != NULL) {
+            gbi_ledger_review(sharing->ledger, card);
+        }
+        for (gbi_turn *turn; hall->seated_count < gbi_turns_seat_count(sharing, card) &&
+                             (turn = next_turn(hall)) != NULL;) {
             seat(turn);
             turn->grant(turn);
         }
         recall_seats(hall);
+        if (sharing->ledger != NULL) {
+            gbi_ledger_conclude(sharing->ledger, card);
+        }
     }
 }

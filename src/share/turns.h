@@ -40,6 +40,7 @@ typedef struct gbi_flow {
     gbi_list crews;
     uint32_t crew_count;
     gbi_list uncrewed;
+    struct gbi_bid *bid; /* its part in a ledger, or NULL */
 } gbi_flow;
 
 typedef enum gbi_turn_state { GBI_TURN_IDLE, GBI_TURN_WAITING, GBI_TURN_SEATED } gbi_turn_state;
@@ -97,6 +98,11 @@ static inline gbi_flow *gbi_flow_of(gbi_owner owner, gbi_card *card)
 }
 
 void gbi_flows_free(gbi_tenant *tenant);
+
+/* Whether it is giving way to other programs. */
+bool gbi_flow_is_resting(const gbi_flow *flow);
+
+uint32_t gbi_turns_seat_count(const gbi_sharing *sharing, uint32_t card);
 
 /* Puts an idle turn in line. Within a flow, the lowest `order` goes first. The work is expected to
  * take `most_ns` in all, and cannot be cut into less than `least_ns`. */

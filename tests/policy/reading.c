@@ -35,6 +35,7 @@ static void defaults_are_the_documented_ones(void **state)
         "sharing:\n  tenant: \"default\"\n  priority: normal\n  preempt: auto\n  slice: 500us\n  "
         "busy_threshold: auto\n  load_interval: 100ms\n  max_rest: 100ms\n  "
         "least_share: 5%\n"
+        "  ledger:\n    name: \"none\"\n    group: \"none\"\n"
         "log:\n  level: warn\n  components:\n    runtime: auto\n    device: auto\n"
         "    backend: auto\n    memory: auto\n    catalog: auto\n    schedule: auto\n");
     assert_true(policy->cpu.threads == GBI_AUTO && policy->memory.pool_limit_bytes == GBI_AUTO);
