@@ -73,20 +73,19 @@ typedef struct backlog {
 
 static void submit_batch(backlog *pending, const habit *own, size_t batch)
 {
-    gb_event **events = &pending->events[batch % own->depth * pending->batch_launches];
+    size_t launch = batch * pending->batch_launches;
     for (size_t s = 0; s < pending->size_count; s++) {
         for (size_t i = 0; i < own->sizes[s].count; i++) {
-            *events++ = churn_series_launch(&pending->series[s]);
+            pending->events[launch++ % MOST_PENDING] = churn_series_launch(&pending->series[s]);
         }
     }
 }
 
 /* The last launch first, so that this thread wakes about once a batch. */
-static void await_batch(backlog *pending, const habit *own, size_t batch)
+static void await_batch(backlog *pending, size_t batch)
 {
-    gb_event **events = &pending->events[batch % own->depth * pending->batch_launches];
     for (size_t i = pending->batch_launches; i-- != 0;) {
-        churn_await(events[i]);
+        churn_await(pending->events[(batch * pending->batch_launches + i) % MOST_PENDING]);
     }
 }
 
@@ -117,7 +116,7 @@ static void *stay_backlogged(void *user)
         if (finished == MOST_MARKS) {
             bench_fail("a tenant was starved while `%s` ran %zu batches", own->name, finished);
         }
-        await_batch(&pending, own, finished);
+        await_batch(&pending, finished);
         self->marks[finished] = (mark){bench_now_ns(), (finished + 1) * pending.batch_groups};
         atomic_store(&self->mark_count, ++finished);
     } while (finished < submitted);
