@@ -78,6 +78,15 @@ static gb_status cross(const gb_call *call)
     return GB_OK;
 }
 
+/* Long enough for the CPU to cut it into slices. */
+static gb_status cross_slowly(const gb_call *call)
+{
+    for (volatile uint64_t left = 200 * (call->end[0] - call->begin[0]); left > 0;) {
+        left--;
+    }
+    return cross(call);
+}
+
 static void release_salt(void *user)
 {
     *(_Atomic uint32_t *)user = 0xdead;
@@ -97,7 +106,8 @@ void replace_cross(graph *self)
         (gb_kernel_desc){
             .id = "cross",
             .signature = "const uint *a, const uint *b, out uint *sum, uint *total",
-            GB_VARIANTS(GB_DESC(gb_variant_desc, .kind = GB_VARIANT_C_FUNCTION, .function = cross)),
+            GB_VARIANTS(GB_DESC(gb_variant_desc, .kind = GB_VARIANT_C_FUNCTION,
+                                .function = self->options.tenants != NULL ? cross_slowly : cross)),
             .user = (void *)salt,
             .release_user = release_salt});
 }

@@ -6,6 +6,8 @@
 #include "support/threads.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum { MOST_GPUS = 3, STEPS = 48 };
 
@@ -282,11 +284,22 @@ static void start(rig *self)
                               " log: {level: debug, components: {catalog: warn}}}",
                               &self->policy));
     SET("cpu.threads", "1", "2");
+    char ledger[32];
+    snprintf(ledger, sizeof ledger, "chaos-%d", (int)getpid());
+    const bool has_ledger = self->shares && one_in(self, 4);
+    if (has_ledger) {
+        SET("sharing.ledger.name", ledger);
+    }
     draw_policy(self);
     assert_ok(gb_runtime_create(
         GB_DESC(gb_runtime_desc, .policy = self->policy, .log = take_log, .log_user = self,
                 .backends = (const gb_backend *[]){sim_table(self->sim)}, .backend_count = 1),
         &self->runtime));
+    if (has_ledger) {
+        char object[80];
+        snprintf(object, sizeof object, "/gpubridge-u%u-%s", (unsigned)geteuid(), ledger);
+        assert_int_equal(shm_unlink(object), 0);
+    }
     for (size_t i = 0; self->shares && tenants[i] != NULL; i++) {
         define_tenant(self, tenants[i]);
     }
