@@ -367,14 +367,12 @@ void gbi_turn_end(gbi_turn *turn, uint64_t used_ns)
     turn->state = GBI_TURN_IDLE;
 }
 
-/* Another process cannot recall a seat, so with a ledger none is kept past its length. */
 static void recall_seats(gbi_hall *hall)
 {
     GBI_LIST_EACH (link, &hall->seated) {
         gbi_turn *turn = turn_of(link);
         if (turn->recall != NULL && !turn->is_recalled &&
-            (sharing_of(turn->flow)->ledger != NULL || gbi_flow_is_resting(turn->flow) ||
-             next_turn(hall) != NULL)) {
+            (gbi_flow_is_resting(turn->flow) || next_turn(hall) != NULL)) {
             turn->is_recalled = true;
             turn->recall(turn);
         }

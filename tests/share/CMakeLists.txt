@@ -1,5 +1,6 @@
 foreach(folder IN ITEMS
     cpu
+    ledger
     load
     stream
     turns

@@ -1,0 +1,4 @@
+foreach(name IN ITEMS joining processes shares)
+  gpubridge_add_test(share-ledger-${name} SOURCES ${name}.c members.c
+    LIBRARIES gpubridge_sim gpubridge_test_support gpubridge_static)
+endforeach()
