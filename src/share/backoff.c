@@ -2,6 +2,7 @@
 #include "share/backoff.h"
 
 #include "device/load/meter.h"
+#include "share/ledger/ledger.h"
 #include "share/sharing.h"
 
 #define FIRST_REST_NS 1000000
@@ -76,6 +77,17 @@ static bool should_listen(const gbi_backoff *backoff, const gbi_gauge *gauge, ui
     return backoff->masked_readings >= gbi_max(spacing * length, READINGS_BEFORE_LISTENING);
 }
 
+/* One member of a ledger that stops only leaves its turns to the others. So all listen together,
+ * when the clock that they share begins a new period, and for one reading more, since theirs are
+ * not in step. */
+static bool is_time_for_all_to_listen(gbi_backoff *backoff, const gbi_gauge *gauge, uint64_t length)
+{
+    const uint64_t interval_ns = backoff->card->routes->context->policy->sharing.load_interval_ns;
+    const uint64_t before = backoff->period;
+    backoff->period = gauge->judged_at_ns / (MOST_SPACING * (length + 1) * interval_ns);
+    return backoff->period != before && backoff->masked_readings >= READINGS_BEFORE_LISTENING;
+}
+
 static void follow_free_card(gbi_backoff *backoff, const gbi_gauge *gauge, bool has_work)
 {
     const uint64_t length = listening_length(gauge, backoff->card->routes->context);
@@ -94,9 +106,11 @@ static void follow_free_card(gbi_backoff *backoff, const gbi_gauge *gauge, bool 
     if (backoff->clear_readings > MOST_SPACING) {
         backoff->vain_listens = 0;
     }
-    if (should_listen(backoff, gauge, length)) {
+    const bool is_time_for_all = is_time_for_all_to_listen(backoff, gauge, length);
+    const bool has_allies = gauge->judgement.has_allies;
+    if (has_allies ? is_time_for_all : should_listen(backoff, gauge, length)) {
         backoff->masked_readings = 0;
-        backoff->readings_to_hear = length;
+        backoff->readings_to_hear = length + has_allies;
         go_on(backoff, GBI_BACKOFF_LISTENING);
     } else if (backoff->phase != GBI_BACKOFF_FREE) {
         go_on(backoff, GBI_BACKOFF_FREE);
@@ -132,7 +146,9 @@ static void follow_load(gbi_context *context, const gbi_card *card)
 static bool tell_use(gbi_context *context, const gbi_card *card, gbi_use_times *times)
 {
     const gbi_hall *hall = &context->sharing->halls[card->index];
-    *times = (gbi_use_times){.own_ns = hall->used_ns, .is_in_use = hall->seated_count != 0};
+    *times = (gbi_use_times){.own_ns = hall->used_ns,
+                             .allied_ns = gbi_ledger_others_ns(context->sharing, card),
+                             .is_in_use = hall->seated_count != 0};
     return context->sharing->is_on;
 }
 

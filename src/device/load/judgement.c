@@ -24,11 +24,13 @@ gbi_judgement gbi_judge_load(const gbi_reading *reading, gbi_known_use use, doub
         return (gbi_judgement){.state = GB_LOAD_STATE_UNKNOWN, .outside = GB_LOAD_UNKNOWN};
     }
     const double ours = fmin(own + use.allied, reading->total);
-    gbi_judgement result = {.outside = reading->total - ours};
-    /* By our own clock, time that the card gave to others in the middle of our work is ours. */
-    const bool has_sign = !is_measured || result.outside > threshold * LEAST_SIGN + ROUNDING;
+    gbi_judgement result = {.outside = reading->total - ours,
+                            .has_allies = use.allied >= NOTICEABLE};
+    /* By the books, time that the card gave to others in the middle of a turn is that turn's. */
+    const bool may_hide =
+        !is_measured || result.has_allies || result.outside > threshold * LEAST_SIGN + ROUNDING;
     result.is_masked =
-        reading->total >= fmax(FULL, threshold) && ours >= NOTICEABLE && has_sign && threshold < 1;
+        reading->total >= fmax(FULL, threshold) && ours >= NOTICEABLE && may_hide && threshold < 1;
 
     const bool was_busy = before == GB_LOAD_STATE_BUSY && threshold < 1;
     const bool is_busy = result.outside > threshold * (was_busy ? FREE_AGAIN : 1) + ROUNDING ||

@@ -9,6 +9,7 @@ typedef struct gbi_judgement {
     double outside; /* or GB_LOAD_UNKNOWN */
     /* The card is full and much of that is ours, so others may want more than they are getting. */
     bool is_masked;
+    bool has_allies; /* whose use is more than a trifle */
 } gbi_judgement;
 
 /* Shares of the card, by the runtime's own books. */

@@ -141,7 +141,7 @@ static void consult_books(gbi_gauge *gauge, uint64_t now_ns)
         gauge->own_peak_at_ns = now_ns;
     }
     const uint64_t allied_ns = times.allied_ns - gbi_min(times.allied_ns, gauge->times.allied_ns);
-    gauge->allied_turns = (double)allied_ns / elapsed_ns;
+    gauge->allied_turns = !gauge->is_first ? (double)allied_ns / elapsed_ns : 0;
     gauge->begun_at_ns = now_ns;
     gauge->launches = launches;
     gauge->times = times;

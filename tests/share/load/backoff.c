@@ -195,6 +195,32 @@ static void where_others_would_leave_no_sign_it_listens_now_and_then(void **stat
     assert_int_equal(readings_until_stopped(70), 64);
 }
 
+/* Far more than any time between two readings, so the others have had the card throughout. */
+static bool tell_of_allies(gbi_context *context, const gbi_card *card, gbi_use_times *times)
+{
+    *times = (gbi_use_times){.allied_ns = context->meter->gauges[card->index].rounds * HOUR_NS};
+    return true;
+}
+
+static void members_of_a_ledger_are_no_outsiders_and_listen_by_the_clock(void **state)
+{
+    (void)state;
+    start_metered("preempt: always");
+    gbi_enter(runtime);
+    runtime->meter.use_times = tell_of_allies;
+    gbi_leave(runtime, GB_OK);
+    load_of("sim:0");
+    set_use(0, 5, 95);
+    assert_near(read_again("sim:0").outside, 0);
+    assert_int_equal(readings_until_stopped(70), 70);
+
+    gbi_enter(runtime);
+    backoff_on_gpu()->period--;
+    gbi_leave(runtime, GB_OK);
+    assert_int_equal(readings_until_stopped(70), 1);
+    assert_int_equal(readings_until_resumed(), 3);
+}
+
 static gb_event *start_at(gb_priority priority, gb_buffer *buffer)
 {
     gb_event *event = NULL;
@@ -267,6 +293,7 @@ int run_backoff_tests(void)
         BACKOFF_TEST(a_shorter_limit_ends_a_long_rest),
         BACKOFF_TEST(work_that_may_be_crowding_others_out_stops_to_listen),
         BACKOFF_TEST(where_others_would_leave_no_sign_it_listens_now_and_then),
+        BACKOFF_TEST(members_of_a_ledger_are_no_outsiders_and_listen_by_the_clock),
         BACKOFF_TEST(a_launch_that_inherits_a_priority_rests_no_more),
         BACKOFF_TEST(a_resting_launch_can_be_cancelled),
         BACKOFF_TEST(destroying_the_runtime_ends_a_rest),
