@@ -110,7 +110,11 @@ static void draw_policy(rig *self)
     }
     if (self->shares) {
         SET("sharing.preempt", "auto", "auto", "always", "always", "never");
-        SET("sharing.busy_threshold", "100%"); /* background work would only creep */
+        /* Below 100%, background work rests after each turn on a device that has no sensor. */
+        const char *threshold = one_in(self, 12) ? "50%" : "100%";
+        SET("sharing.busy_threshold", threshold);
+        SET("sharing.max_rest", "1ms");
+        SET("sharing.load_interval", "20ms");
         SET("sharing.slice", "10us", "10us", "100us");
         SET("sharing.least_share", "0%", "5%", "20%");
     }
