@@ -159,6 +159,11 @@ typedef struct gb_flow_desc {
      * 0 or GB_WAIT_FOREVER: no limit. */
     uint64_t timeout_ns;
     uint64_t batch_timeout_ns;
+
+    /* As for a launch. Batches are sized and paced to stay within the tenant's limits. */
+    const char *tenant;
+    gb_priority priority;
+    uint32_t reserved; /* 0 */
 } gb_flow_desc;
 
 /* Runs every item through the chain, and returns when the last is delivered. When a batch or the

@@ -60,7 +60,8 @@ typedef struct gb_tenant_info {
 /* Any thread may call the functions below. A name that no tenant has gives GB_ERROR_NOT_FOUND. */
 
 /* Creates a tenant, or replaces all the settings of the one with that name, GB_DEFAULT_TENANT
- * included. They last until the policy's own entry for that name changes. */
+ * included. They last until the policy's own entry for that name changes. It blocks while it evicts
+ * what is over a lowered quota. */
 GB_API gb_status gb_tenant_define(gb_runtime *runtime, const gb_tenant_desc *desc);
 
 /* Frees the name. The tenant's unfinished launches and its rings go on as before. The default

@@ -8,7 +8,9 @@ gpubridge_add_part(memory
   node.c
   pinned.c
   pool.c
+  quota.c
   room.c
+  scrub.c
   snapshot.c
   storage.c
   undo.c

@@ -115,23 +115,22 @@ static gb_status mark_arrived(gbi_replica *replica, gbi_range range)
 }
 
 /* The caller keeps the destination from being evicted. */
-static gb_status run_transfer(gbi_replica *source, uint64_t source_begin, gbi_replica *destination,
-                              gbi_range range)
+static gb_status carry(transfer *moving)
 {
+    gbi_replica *source = moving->source;
+    const gbi_replica *destination = moving->destination;
     const bool is_download = source != NULL && !source->node->is_host;
     gbi_node *node = is_download ? source->node : destination->node;
     GBI_TRY(gbi_failure_raise(node->device->loss));
 
-    transfer moving = {
-        .range = range, .source = source, .source_begin = source_begin, .destination = destination};
     if (is_download) {
         gbi_replica_pin(source);
     }
-    begin_transfer(&moving);
+    begin_transfer(moving);
     const uint64_t start_ns = gbi_now_ns();
-    const gb_status status = move_bytes(&moving);
+    const gb_status status = move_bytes(moving);
     const uint64_t elapsed_ns = gbi_now_ns() - start_ns;
-    end_transfer(&moving);
+    end_transfer(moving);
     if (is_download) {
         gbi_replica_unpin(source);
     }
@@ -141,8 +140,17 @@ static gb_status run_transfer(gbi_replica *source, uint64_t source_begin, gbi_re
     }
     GBI_TRY(gbi_failure_raise(node->device->loss)); /* mapped memory gives no error of its own */
     if (source != NULL && source->node != destination->node) {
-        count_copy(node, !is_download, gbi_range_size(range), elapsed_ns);
+        count_copy(node, !is_download, gbi_range_size(moving->range), elapsed_ns);
     }
+    return GB_OK;
+}
+
+static gb_status run_transfer(gbi_replica *source, uint64_t source_begin, gbi_replica *destination,
+                              gbi_range range)
+{
+    transfer moving = {
+        .range = range, .source = source, .source_begin = source_begin, .destination = destination};
+    GBI_TRY(carry(&moving));
     return moving.is_void ? GB_OK : mark_arrived(destination, range);
 }
 
@@ -155,6 +163,16 @@ gb_status gbi_replica_copy(gbi_replica *source, uint64_t source_begin, gbi_repli
     gbi_replica_unpin(destination);
     gbi_replica_unpin(source);
     return status;
+}
+
+gb_status gbi_replica_wipe(gbi_replica *replica, gbi_range range)
+{
+    if (gbi_replica_is_in_transit(replica, range, GB_OVERWRITE)) {
+        wait_for_transfers(replica->storage->memory);
+        return GB_OK;
+    }
+    GBI_TRY(carry(&(transfer){.range = range, .destination = replica}));
+    return gbi_range_set_add(&replica->scrubbed, range);
 }
 
 /* Whether the host's replica can take new bytes in `range`. Otherwise it has done something toward

@@ -13,6 +13,10 @@ bool gbi_replica_is_in_transit(const gbi_replica *replica, gbi_range range, gb_a
 gb_status gbi_replica_freshen_step(gbi_replica *replica, gbi_range range, gb_access access,
                                    bool *is_ready);
 
+/* Zeroes bytes of the pinned replica that it does not hold, and counts them as scrubbed; or else
+ * only waits for a transfer that is in the way. It unlocks. */
+gb_status gbi_replica_wipe(gbi_replica *replica, gbi_range range);
+
 /* Fills `range` of one replica from `source_begin` on in another storage's. The two are on one
  * node, or the destination is on the host. It may unlock. */
 gb_status gbi_replica_copy(gbi_replica *source, uint64_t source_begin, gbi_replica *destination,

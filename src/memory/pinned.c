@@ -3,6 +3,7 @@
 
 #include "memory/checkpoint.h"
 #include "memory/journal.h"
+#include "memory/quota.h"
 #include "memory/room.h"
 #include "memory/snapshot.h"
 
@@ -90,6 +91,8 @@ bool gbi_storage_retire(gbi_storage *storage)
         next = replica->next;
         if (!replica->node->is_host) {
             gbi_replica_drop(replica);
+        } else if (replica->payer != NULL) {
+            gbi_replica_discharge(replica);
         }
     }
     history->is_vault = true;

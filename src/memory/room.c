@@ -6,9 +6,8 @@
 
 #include <inttypes.h>
 
-static gb_status evict_oldest(gbi_budget *budget)
+gb_status gbi_room_evict(gbi_replica *replica)
 {
-    gbi_replica *replica = GBI_CONTAINER(budget->idle.first, gbi_replica, idle_link);
     gbi_storage *storage = replica->storage;
     gbi_node *node = replica->node;
     storage->references++;
@@ -24,6 +23,11 @@ static gb_status evict_oldest(gbi_budget *budget)
     }
     gbi_storage_release(storage);
     return status;
+}
+
+static gb_status evict_oldest(gbi_budget *budget)
+{
+    return gbi_room_evict(GBI_CONTAINER(budget->idle.first, gbi_replica, idle_link));
 }
 
 static bool trim_card(const gbi_card *card, bool even_initial)

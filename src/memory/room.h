@@ -15,6 +15,10 @@ gb_status gbi_room_reserve(gbi_storage *storage, gbi_node *node);
 /* The same for an open node, only if nothing has to be evicted for it. */
 bool gbi_room_try_reserve(gbi_storage *storage, gbi_node *node);
 
+/* Saves what only an idle replica on a device holds, and drops it unless work has pinned it since.
+ */
+gb_status gbi_room_evict(gbi_replica *replica);
+
 /* Gives unused blocks back to the driver, down to the initial pool. */
 void gbi_room_trim(gbi_node *node);
 

@@ -3,6 +3,7 @@
 
 #include "memory/coherence.h"
 #include "memory/pinned.h"
+#include "memory/quota.h"
 #include "memory/room.h"
 
 #include <inttypes.h>
@@ -57,9 +58,9 @@ gbi_snapshot *gbi_snapshot_find_in(const gbi_replica *replica, gbi_range range)
 }
 
 /* Evicting another buffer for it would cost the link as much as a copy to the host does. */
-static gb_status find_room(gbi_storage *copy, gbi_node *wanted)
+static gb_status find_room(gbi_storage *copy, gbi_node *wanted, gbi_tenant *payer)
 {
-    if (!wanted->is_host && gbi_room_try_reserve(copy, wanted)) {
+    if (!wanted->is_host && gbi_quota_try_place(payer, copy, wanted)) {
         return GB_OK;
     }
     const gb_status status = gbi_room_reserve(copy, copy->memory->host);
@@ -100,7 +101,7 @@ gb_status gbi_snapshot_make_way(gbi_replica *replica, gbi_range range, bool may_
     GBI_TRY(gbi_storage_create(memory, gbi_range_size(snapshot->node.range), &copy));
     gbi_snapshot_retain(snapshot);
     /* Room comes first: the thread whose turn it is to make some may want this same copy. */
-    gb_status status = find_room(copy, may_stay ? replica->node : memory->host);
+    gb_status status = find_room(copy, may_stay ? replica->node : memory->host, replica->payer);
     if (status == GB_OK && snapshot->replica != NULL && !snapshot->is_being_copied &&
         snapshot->references > 1) {
         status = fill(snapshot, copy);

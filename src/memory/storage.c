@@ -2,6 +2,7 @@
 #include "memory/storage.h"
 
 #include "memory/pinned.h"
+#include "memory/quota.h"
 #include "memory/snapshot.h"
 
 #include <inttypes.h>
@@ -84,6 +85,8 @@ static gbi_replica *attach(gbi_storage *storage, gbi_node *node, gbi_chunk *chun
     replica->next = storage->replicas;
     replica->node = node;
     replica->storage = storage;
+    replica->payer = NULL;
+    replica->scrubbed = (gbi_range_set){0};
     if (chunk != NULL) {
         gbi_replica_settle_in(replica, chunk);
     } else {
@@ -92,7 +95,7 @@ static gbi_replica *attach(gbi_storage *storage, gbi_node *node, gbi_chunk *chun
         replica->offset_bytes = 0;
     }
     replica->valid = (gbi_range_set){0};
-    replica->pins = 0;
+    replica->pins = replica->visits = 0;
     if (!node->is_host) {
         gbi_list_append(&node->budget->idle, &replica->idle_link);
     }
@@ -131,6 +134,12 @@ void gbi_replica_drop(gbi_replica *replica)
     }
     if (replica->chunk != NULL) {
         gbi_node_give(node, replica->chunk);
+    }
+    if (replica->payer != NULL) {
+        gbi_replica_discharge(replica);
+    }
+    if (replica->scrubbed.heap != NULL) {
+        gbi_range_set_clear(&replica->scrubbed);
     }
     gbi_range_set_clear(&replica->valid);
     gbi_recycler_give(&node->memory->replicas, replica, sizeof *replica);

@@ -3,6 +3,7 @@
 #define GBI_MEMORY_STORAGE_H
 
 #include "memory/node.h"
+#include "share/tenant.h"
 
 /* Its storage, offset and size never change, and may be read without the lock. */
 struct gb_buffer {
@@ -27,6 +28,10 @@ typedef struct gbi_replica {
     gbi_range_set valid;
     uint64_t pins;
     gbi_link idle_link;
+    gbi_tenant *payer; /* with a reference, or NULL */
+    gbi_link charge_link;
+    uint64_t visits;        /* those of a host replica's pins that are mappings' and holds' */
+    gbi_range_set scrubbed; /* bytes of its chunk that have been zeroed since it came there */
 } gbi_replica;
 
 typedef struct gbi_wrap {
@@ -136,6 +141,9 @@ gbi_replica *gbi_replica_obtain(gbi_storage *storage, gbi_node *node);
 
 static inline void gbi_replica_settle_in(gbi_replica *replica, gbi_chunk *chunk)
 {
+    if (replica->scrubbed.count != 0) {
+        gbi_range_set_clear(&replica->scrubbed);
+    }
     chunk->owner = replica;
     replica->chunk = chunk;
     replica->memory = &chunk->block->memory;
@@ -156,6 +164,9 @@ static inline void gbi_replica_pin(gbi_replica *replica)
 
 static inline void gbi_replica_unpin(gbi_replica *replica)
 {
+    if (replica->payer != NULL) {
+        gbi_tenant_loosen(replica->payer, replica->node->device->card);
+    }
     if (--replica->pins == 0 && !replica->node->is_host) {
         gbi_budget *budget = replica->node->budget;
         gbi_list_append(&budget->idle, &replica->idle_link);

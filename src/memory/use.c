@@ -3,7 +3,9 @@
 
 #include "memory/coherence.h"
 #include "memory/pinned.h"
+#include "memory/quota.h"
 #include "memory/room.h"
+#include "memory/scrub.h"
 #include "memory/snapshot.h"
 
 #include <inttypes.h>
@@ -82,22 +84,42 @@ bool gbi_uses_are_ready(gbi_uses uses)
     return true;
 }
 
+bool gbi_uses_try_acquire_on(gbi_uses uses, gbi_node *node, gbi_terms terms)
+{
+    if (!(terms.payer != NULL ? gbi_quota_try_acquire(terms.payer, uses, node)
+                              : gbi_uses_try_acquire(uses, node))) {
+        return false;
+    }
+    GBI_EACH_USE (use, uses) {
+        if (terms.scrubs && !gbi_use_is_scrubbed(use)) {
+            gbi_uses_unpin(uses);
+            return false;
+        }
+    }
+    return true;
+}
+
 /* An eviction can start a transfer whenever the lock is let go, so it takes one clean pass. */
-gb_status gbi_uses_freshen(gbi_uses uses)
+gb_status gbi_uses_freshen(gbi_uses uses, bool scrubs)
 {
     for (uint32_t i = 0; i < uses.count;) {
         const gbi_use *use = &uses.items[i];
         bool was_ready = false;
         GBI_TRY(gbi_replica_freshen_step(use->replica, use->range, use->access, &was_ready));
+        if (was_ready && scrubs && !gbi_use_is_scrubbed(use)) {
+            GBI_TRY(gbi_use_scrub_step(use));
+            was_ready = false;
+        }
         i = was_ready ? i + 1 : 0;
     }
     return GB_OK;
 }
 
-gb_status gbi_uses_acquire(gbi_uses uses, gbi_node *node)
+gb_status gbi_uses_acquire(gbi_uses uses, gbi_node *node, gbi_terms terms)
 {
-    GBI_TRY(gbi_room_pin(uses, node));
-    const gb_status status = gbi_uses_freshen(uses);
+    GBI_TRY(terms.payer != NULL ? gbi_quota_pin(terms.payer, uses, node)
+                                : gbi_room_pin(uses, node));
+    const gb_status status = gbi_uses_freshen(uses, terms.scrubs);
     if (status != GB_OK) {
         gbi_uses_unpin(uses);
     }

@@ -18,6 +18,12 @@ typedef struct gbi_uses {
     uint32_t count;
 } gbi_uses;
 
+/* What sharing asks of work that acquires replicas. All zeros asks nothing. */
+typedef struct gbi_terms {
+    gbi_tenant *payer; /* see quota.h */
+    bool scrubs;       /* see scrub.h */
+} gbi_terms;
+
 #define GBI_EACH_USE(use, uses)                                                                    \
     for (gbi_use * (use) = (uses).items; (use) != (uses).items + (uses).count; (use)++)
 
@@ -35,11 +41,14 @@ bool gbi_uses_try_acquire(gbi_uses uses, gbi_node *node);
 /* Pins a replica for each use, making room and copying as needed. It may unlock, but all are ready
  * when it returns. GB_ERROR_BUSY if the room is held by work that has yet to finish, and
  * GB_NOT_READY if some bytes must be rebuilt first. After a failure nothing is pinned. */
-gb_status gbi_uses_acquire(gbi_uses uses, gbi_node *node);
+gb_status gbi_uses_acquire(gbi_uses uses, gbi_node *node, gbi_terms terms);
+
+/* gbi_uses_try_acquire on those terms. */
+bool gbi_uses_try_acquire_on(gbi_uses uses, gbi_node *node, gbi_terms terms);
 
 /* For uses that are pinned, and stay so: the look and the copies of the two above. */
 bool gbi_uses_are_ready(gbi_uses uses);
-gb_status gbi_uses_freshen(gbi_uses uses);
+gb_status gbi_uses_freshen(gbi_uses uses, bool scrubs);
 
 void gbi_uses_unpin(gbi_uses uses);
 

@@ -4,6 +4,7 @@
 #include "memory/coherence.h"
 #include "memory/room.h"
 #include "schedule/cost.h"
+#include "schedule/lines.h"
 #include "schedule/saving.h"
 
 static gb_runtime *runtime_of(const gb_buffer *buffer)
@@ -118,7 +119,7 @@ static gb_status reserve(gb_runtime *runtime, gbi_storage *storage, gb_device *d
         return GB_OK;
     }
     const gb_status status = gbi_room_reserve(storage, device->node);
-    if (runtime->scheduler.crowded_cards != 0) {
+    if (!gbi_lines_are_empty(&runtime->scheduler)) {
         gbi_settle(&runtime->scheduler, NULL);
     }
     return status;

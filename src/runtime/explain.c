@@ -1,6 +1,7 @@
 /* The public functions that explain a launch, and give out the parts of an explanation. */
 #include "runtime/explain.h"
 
+#include "memory/quota.h"
 #include <string.h>
 
 static int by_merit(const void *a, const void *b)
@@ -52,6 +53,7 @@ static gb_status inspect(gbi_inspector *inspector, gbi_task *task, const gb_rang
         explanation->is_incomplete = true;
         return GBI_NO_MEMORY();
     }
+    status = status == GB_OK ? gbi_quota_check_fit(task->owner.tenant, task->uses) : status;
     gbi_failure *refusal = status != GB_OK ? gbi_failure_capture(status) : NULL;
     memcpy(step->kernel, task->as.launch.kernel->id, sizeof step->kernel);
     step->range = *range;

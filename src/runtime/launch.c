@@ -2,6 +2,7 @@
 #include "runtime/launch.h"
 
 #include "catalog/program.h"
+#include "schedule/admission.h"
 #include "schedule/transaction.h"
 #include "schedule/venue.h"
 
@@ -283,10 +284,7 @@ static gb_status set_owners(gb_runtime *runtime, gbi_list *tasks, const gbi_laun
     gbi_owner owner = {0};
     GBI_TRY(gbi_owner_find(&runtime->sharing, request->target.tenant, request->target.priority,
                            &owner));
-    GBI_LIST_EACH (link, tasks) {
-        gbi_task_set_owner(gbi_task_of_link(link), owner);
-    }
-    return GB_OK;
+    return gbi_admission_bill(tasks, owner, request->is_paced);
 }
 
 gb_status gbi_conclude_launch(gb_runtime *runtime, gb_status status, gbi_list *tasks,

@@ -12,6 +12,7 @@ typedef struct gbi_launch_request {
     gbi_target target;
     uint64_t timeout_ns;
     bool is_transactional;
+    bool is_paced; /* the caller keeps within its tenant's `max_queued` by itself */
 } gbi_launch_request;
 
 /* `desc` may be NULL. It needs no lock. */

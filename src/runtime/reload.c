@@ -1,6 +1,7 @@
 /* The public functions that read and replace the policy of a running runtime. */
 #include "runtime/runtime.h"
 
+#include "memory/quota.h"
 #include "memory/room.h"
 
 #include <string.h>
@@ -71,6 +72,8 @@ static void put_in_force(gb_runtime *runtime, gb_policy *next)
 static void give_memory_back(gb_runtime *runtime)
 {
     gbi_devices *devices = &runtime->devices;
+    gbi_quota_enforce_all(&runtime->sharing);
+    gbi_settle(&runtime->scheduler, NULL);
     for (uint32_t i = 0; i < devices->card_count; i++) {
         const gbi_card *card = &devices->cards[i];
         gbi_node *node = card->routes->node;

@@ -43,6 +43,7 @@ gb_status gbi_launch_request_read(gbi_launch_request *request, const gb_launch_d
                         "GB_LAUNCH_WAIT and GB_LAUNCH_NO_BLOCK contradict each other");
     }
     request->range = desc->range;
+    request->is_paced = false;
     request->manner = flags & GB_LAUNCH_WAIT       ? GBI_WAIT
                       : flags & GB_LAUNCH_NO_BLOCK ? GBI_HANDS_OFF
                                                    : GBI_HELP;

@@ -1,6 +1,7 @@
 /* The public functions that define, remove and describe tenants. */
 #include "runtime/runtime.h"
 
+#include "memory/quota.h"
 #include "policy/keys.h"
 
 static gb_status check_desc(const gb_tenant_desc *desc)
@@ -19,6 +20,16 @@ static gb_status check_desc(const gb_tenant_desc *desc)
     return gbi_priority_check(desc->priority, "gb_tenant_desc.priority");
 }
 
+static gb_status define(gb_runtime *runtime, const char *name, gbi_tenant_settings settings)
+{
+    gbi_tenant *tenant = NULL;
+    GBI_TRY(gbi_tenancy_define(&runtime->sharing, name, settings));
+    GBI_TRY(gbi_tenancy_find(&runtime->sharing, name, &tenant));
+    gbi_quota_enforce(tenant);
+    gbi_settle(&runtime->scheduler, NULL);
+    return GB_OK;
+}
+
 gb_status gb_tenant_define(gb_runtime *runtime, const gb_tenant_desc *desc)
 {
     GBI_CHECK_RUNTIME(runtime);
@@ -31,7 +42,7 @@ gb_status gb_tenant_define(gb_runtime *runtime, const gb_tenant_desc *desc)
                                           .memory_quota_bytes = given.memory_quota_bytes,
                                           .max_queued = given.max_queued};
     gbi_enter(runtime);
-    return gbi_leave(runtime, gbi_tenancy_define(&runtime->sharing, given.name, settings));
+    return gbi_leave(runtime, define(runtime, given.name, settings));
 }
 
 gb_status gb_tenant_remove(gb_runtime *runtime, const char *name)

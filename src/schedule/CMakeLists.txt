@@ -1,4 +1,5 @@
 gpubridge_add_part(schedule
+  admission.c
   backlog.c
   bounce.c
   callbacks.c
@@ -16,6 +17,7 @@ gpubridge_add_part(schedule
   inherit.c
   layout.c
   learning.c
+  lines.c
   loader.c
   outbox.c
   placement.c

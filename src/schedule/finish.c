@@ -1,5 +1,6 @@
 /* The end of a task: its outcome, its outputs, and everyone who waits for it. */
 #include "memory/journal.h"
+#include "schedule/admission.h"
 #include "schedule/dependencies.h"
 #include "schedule/hold.h"
 #include "schedule/placement.h"
@@ -106,10 +107,10 @@ static void leave_pending(gbi_task *task)
 
 /* With a mapping about, a thread that is still pushed back may now be so for ever, and must look.
  */
-static void wake_submitters(gbi_scheduler *scheduler)
+static void wake_submitters(gbi_scheduler *scheduler, bool has_reserve)
 {
     if (scheduler->pushed_back != 0 &&
-        (!gbi_is_full(scheduler) || !gbi_list_is_empty(&scheduler->mapped))) {
+        (has_reserve || !gbi_is_full(scheduler) || !gbi_list_is_empty(&scheduler->mapped))) {
         gbi_condition_wake_all(&scheduler->changed);
     }
 }
@@ -126,12 +127,27 @@ static gbi_list *granted_list(const gbi_task *task)
     return task->kind == GBI_TASK_HOLD ? &task->scheduler->held : &task->scheduler->mapped;
 }
 
+/* No launch waits for quota behind a visit, whose end may be up to the thread that waits. */
+static void count_visits(const gbi_task *task, bool has_begun)
+{
+    GBI_EACH_USE (use, task->uses) {
+        gbi_replica *replica = use->replica;
+        if (replica->node->is_host) {
+            replica->visits = has_begun ? replica->visits + 1 : replica->visits - 1;
+        }
+        if (replica->payer != NULL) {
+            gbi_tenant_loosen(replica->payer, replica->node->device->card);
+        }
+    }
+}
+
 void gbi_task_grant_mapping(gbi_task *task)
 {
+    count_visits(task, true);
     leave_pending(task);
     gbi_list_append(granted_list(task), &task->link);
     task->state = GBI_TASK_MAPPED;
-    wake_submitters(task->scheduler);
+    wake_submitters(task->scheduler, false);
     wake_waiters(task);
 }
 
@@ -190,6 +206,11 @@ void gbi_task_finish(gbi_task *task)
     if (task->group != NULL) {
         report_to_group(task);
     }
+    if (task->billed_priority != 0) {
+        gbi_admission_leave(task);
+    } else if (task->state == GBI_TASK_MAPPED) {
+        count_visits(task, false);
+    }
     gbi_task_drop_holdings(task);
 
     if (task->state == GBI_TASK_MAPPED) {
@@ -198,7 +219,7 @@ void gbi_task_finish(gbi_task *task)
         leave_pending(task);
     }
     task->state = GBI_TASK_FINISHED;
-    wake_submitters(scheduler);
+    wake_submitters(scheduler, scheduler->billed_count != 0);
     gbi_task_announce(task);
     if (task->kind == GBI_TASK_HOLD) {
         gbi_hold_notify(task);

@@ -1,6 +1,7 @@
 /* Holds: buffers kept ready on one device for work that the scheduler does not run itself. */
 #include "schedule/hold.h"
 
+#include "schedule/lines.h"
 #include "schedule/submit.h"
 
 static gb_status request(gbi_scheduler *scheduler, const gbi_hold_desc *desc, gbi_task **hold)
@@ -74,7 +75,6 @@ void gbi_holds_want(gbi_scheduler *scheduler, const gbi_card *card)
 
 void gbi_hold_grant(gbi_task *hold)
 {
-    gbi_scheduler *scheduler = hold->scheduler;
     if (hold->as.hold.is_released) {
         gbi_task_finish(hold);
         return;
@@ -82,7 +82,7 @@ void gbi_hold_grant(gbi_task *hold)
     GBI_EACH_USE (use, hold->uses) {
         gbi_use_bind(use, &hold->as.hold.values[use->arg_index]);
     }
-    if (!gbi_list_is_empty(&scheduler->wanting_room[hold->device->card->index])) {
+    if (gbi_lines_want(hold)) {
         hold->as.hold.is_wanted = true;
     }
     gbi_task_grant_mapping(hold);

@@ -21,6 +21,7 @@ typedef struct gbi_hold_desc {
      * the runtime's lock, from within gbi_hold_request until gbi_hold_release returns. */
     void (*notify)(void *user);
     void *user;
+    gbi_owner owner; /* charged for a hold off the CPU. All zeros: the default tenant */
 } gbi_hold_desc;
 
 /* It never blocks. After GB_OK the hold must be released, whatever becomes of it. */

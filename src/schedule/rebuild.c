@@ -19,6 +19,7 @@ typedef struct target {
 } target;
 
 typedef struct gbi_rebuild {
+    gbi_owner owner;
     size_t count;
     target targets[]; /* each with a reference to all three */
 } gbi_rebuild;
@@ -186,6 +187,9 @@ static gb_status submit(gbi_scheduler *scheduler, gbi_rebuild *rebuild, const ga
     GBI_TRY(gbi_task_create_group(scheduler, &group));
     group->as.group.rebuild = rebuild;
     gbi_list_append(tasks, &group->link);
+    GBI_LIST_EACH (link, tasks) {
+        gbi_task_set_owner(gbi_task_of_link(link), rebuild->owner);
+    }
     GBI_TRY(gbi_enter_graph(scheduler, tasks, GBI_HANDS_OFF));
     /* Or buffers that once came and went in turn would all have their memory at once. */
     gbi_put_in_series(group);
@@ -203,7 +207,7 @@ static gb_status submit(gbi_scheduler *scheduler, gbi_rebuild *rebuild, const ga
     return GB_OK;
 }
 
-gb_status gbi_rebuild_lost(gbi_scheduler *scheduler)
+gb_status gbi_rebuild_lost(gbi_scheduler *scheduler, gb_priority priority)
 {
     gbi_journal *journal = &scheduler->memory->journal;
     const size_t count = list_targets(journal, NULL);
@@ -216,6 +220,10 @@ gb_status gbi_rebuild_lost(gbi_scheduler *scheduler)
     if (rebuild == NULL) {
         return GBI_NO_MEMORY();
     }
+    /* It serves every tenant at once, and more urgent work than the first may come to wait for it.
+     */
+    rebuild->owner = (gbi_owner){&scheduler->sharing->default_tenant,
+                                 priority > GB_PRIORITY_NORMAL ? priority : GB_PRIORITY_NORMAL};
     rebuild->count = list_targets(journal, rebuild->targets);
     gathering entries;
     gather_all(&entries, rebuild);

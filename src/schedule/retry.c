@@ -153,6 +153,9 @@ void gbi_retry_preparing(gbi_task *task, gb_device *device, gbi_failure *failure
     if (task->failure != NULL) {
         gbi_failure_release(failure);
         gbi_make_ready(task);
+    } else if (failure->status == GB_ERROR_QUOTA) {
+        task->owner.tenant->refusals++;
+        give_up(task, failure);
     } else if ((may_pass || may_find_room) && has_attempts_left(task)) {
         back_off(task, failure);
     } else if (!is_launch || (may_pass && !may_move(task, device))) {

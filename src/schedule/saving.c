@@ -22,7 +22,8 @@ void gbi_tend_journal(gbi_scheduler *scheduler)
     gbi_journal *journal = &scheduler->memory->journal;
     if (journal->wants_rebuild) {
         journal->wants_rebuild = false;
-        (void)gbi_rebuild_lost(scheduler); /* whoever wants the bytes tries again */
+        (void)gbi_rebuild_lost(scheduler,
+                               GB_PRIORITY_NORMAL); /* whoever wants the bytes tries again */
     }
     if (!scheduler->is_saving && (journal->wants_sweep || scheduler->catalog->has_relics)) {
         journal->wants_sweep = scheduler->catalog->has_relics = false;
@@ -38,7 +39,7 @@ static gb_status persist(gbi_scheduler *scheduler, gbi_storage *storage,
     for (uint64_t failed_attempts = 0;;) {
         const gb_status status = save(storage);
         if (status == GB_NOT_READY) {
-            GBI_TRY(gbi_rebuild_lost(scheduler));
+            GBI_TRY(gbi_rebuild_lost(scheduler, GB_PRIORITY_NORMAL));
             gbi_end_pause(scheduler);
             gbi_settle(scheduler, NULL);
             if (scheduler->rebuilds != 0) {

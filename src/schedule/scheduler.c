@@ -5,6 +5,7 @@
 #include "memory/history.h"
 #include "schedule/hold.h"
 #include "schedule/inherit.h"
+#include "schedule/lines.h"
 #include "schedule/loader.h"
 #include "schedule/placement.h"
 #include "schedule/rebuild.h"
@@ -214,19 +215,18 @@ static bool wants_checkpoint(const gbi_task *task)
            gbi_checkpoint_is_due(task->uses, task->device);
 }
 
-static uint64_t card_bit(const gbi_task *task)
+/* A copy from the host leaves none of its bytes unwritten, and shows no padding. */
+static gbi_terms terms_of(const gbi_task *task)
 {
-    return (uint64_t)1 << task->device->card->index;
+    return (gbi_terms){gbi_payer_of(task), task->scheduler->sharing->tenancy.scrubs &&
+                                               (has_device(task) || task->kind == GBI_TASK_MAP)};
 }
 
-static void wait_for_room(gbi_task *task, bool is_first)
+static bool try_acquire(const gbi_task *task)
 {
-    gbi_list *line = &task->scheduler->wanting_room[task->device->card->index];
-    task->state = GBI_TASK_PARKED;
-    task->line = line;
-    (is_first ? gbi_list_prepend : gbi_list_append)(line, &task->job.link);
-    task->scheduler->crowded_cards |= card_bit(task);
-    gbi_holds_want(task->scheduler, task->device->card);
+    return task->scheduler->sharing->is_on
+               ? gbi_uses_try_acquire_on(task->uses, node_of(task), terms_of(task))
+               : gbi_uses_try_acquire(task->uses, node_of(task));
 }
 
 static void start(gbi_task *task, gbi_waiter *self)
@@ -235,10 +235,11 @@ static void start(gbi_task *task, gbi_waiter *self)
     if (is_saved_first && task->unfinished != 0) {
         return; /* what it reads is not there yet */
     }
-    if (has_device(task) && (task->scheduler->crowded_cards & card_bit(task))) {
-        wait_for_room(task, false); /* or a run of small launches would starve a large one */
-    } else if (!is_saved_first && gbi_uses_try_acquire(task->uses, node_of(task)) &&
-               (task->transaction == NULL || gbi_transaction_try_prepare(task))) {
+    if (!gbi_lines_are_empty(task->scheduler) && has_device(task) && gbi_lines_detain(task)) {
+        return;
+    }
+    if (!is_saved_first && try_acquire(task) &&
+        (task->transaction == NULL || gbi_transaction_try_prepare(task))) {
         begin(task, self);
     } else {
         dispatch(task, GBI_TASK_PREPARING);
@@ -277,7 +278,7 @@ static gb_status acquire(gbi_task *task, gbi_node *node)
     } else if (wants_checkpoint(task)) {
         gbi_checkpoint_inputs(task->uses, task->device);
     }
-    gb_status status = gbi_uses_acquire(task->uses, node);
+    gb_status status = gbi_uses_acquire(task->uses, node, terms_of(task));
     if (status == GB_OK && task->transaction != NULL) {
         status = gbi_transaction_prepare(task);
     }
@@ -301,8 +302,9 @@ static bool is_being_rebuilt(gbi_uses uses)
 /* Starting a rebuild looks at every buffer, so each of many waiting tasks must not. */
 static void await_rebuild(gbi_task *task)
 {
-    const gb_status status =
-        is_being_rebuilt(task->uses) ? GB_OK : gbi_rebuild_lost(task->scheduler);
+    const gb_status status = is_being_rebuilt(task->uses)
+                                 ? GB_OK
+                                 : gbi_rebuild_lost(task->scheduler, task->owner.priority);
     if (status != GB_OK) {
         gbi_task_fail(task, status);
         gbi_make_ready(task);
@@ -317,15 +319,9 @@ static void prepare(gbi_task *task, gbi_waiter *self)
     gbi_node *node = node_of(task);
     const bool is_wanted = task->failure == NULL && has_its_turn(task);
     const gb_status status = is_wanted ? acquire(task, node) : GB_OK;
-    gbi_task **trying = &task->scheduler->trying_for_room[node->device->card->index];
-    const bool was_first = *trying == task;
-    *trying = was_first ? NULL : *trying;
-    if (status == GB_ERROR_BUSY && node->budget->pinned != 0 && task->failure == NULL) {
-        node->budget->has_loosened = false; /* its own pins do not count */
-        wait_for_room(task, was_first);
+    if (gbi_lines_report(task, node, status)) {
         return;
     }
-    node->budget->has_loosened = true; /* what room is left is for the next in line to try */
     task->state = GBI_TASK_WAITING;
     if (status == GB_OK && is_wanted && task->failure == NULL && node->device->loss == NULL &&
         gbi_uses_poison(task->uses) == NULL) {
@@ -358,26 +354,6 @@ void gbi_run_step(gbi_task *task, gbi_waiter *self)
     }
 }
 
-/* One at a time, so that a long line does not stampede at each launch's end. Whatever becomes of
- * that one, short of joining the line again, loosens the budget for the next. */
-static void offer_room(gbi_scheduler *scheduler)
-{
-    for (uint64_t rest = scheduler->crowded_cards; rest != 0; rest &= rest - 1) {
-        const uint32_t card = gbi_first_index(rest);
-        gbi_budget *budget = &scheduler->memory->budgets[card];
-        gbi_list *line = &scheduler->wanting_room[card];
-        gbi_task **trying = &scheduler->trying_for_room[card];
-        while (*trying == NULL && budget->has_loosened && !gbi_list_is_empty(line)) {
-            gbi_task *task = gbi_task_of_job(gbi_list_pop(line));
-            dispatch(task, GBI_TASK_PREPARING);
-            *trying = task->state == GBI_TASK_PREPARING ? task : NULL;
-        }
-        if (*trying == NULL && gbi_list_is_empty(line)) {
-            scheduler->crowded_cards &= ~((uint64_t)1 << card);
-        }
-    }
-}
-
 void gbi_settle(gbi_scheduler *scheduler, gbi_waiter *self)
 {
     if (scheduler->inverted_order != 0) {
@@ -391,8 +367,8 @@ void gbi_settle(gbi_scheduler *scheduler, gbi_waiter *self)
             gbi_tend_journal(scheduler);
         }
         gbi_windows_refill(scheduler);
-        if (scheduler->crowded_cards != 0) {
-            offer_room(scheduler);
+        if (!gbi_lines_are_empty(scheduler)) {
+            gbi_lines_offer(scheduler, dispatch);
         }
         if (scheduler->sharing->stirred_cards != 0) {
             gbi_turns_deal(scheduler->sharing);

@@ -42,6 +42,8 @@ struct gbi_scheduler {
     uint64_t last_order;
     gbi_list pending; /* in order */
     uint64_t pending_count;
+    uint64_t billed_count; /* these two: see admission.h */
+    uint64_t party_count;
     uint64_t edge_count; /* successors, over all tasks */
     gbi_list mapped;
     gbi_list held;
@@ -52,10 +54,10 @@ struct gbi_scheduler {
     gbi_balancer balancer;
     gbi_crews crews;
 
-    /* Each card's line of launches that wait for room, and the one that has left it to try. */
-    uint64_t crowded_cards; /* a bit for each card with either */
-    gbi_list wanting_room[GBI_MAX_DEVICES];
-    gbi_task *trying_for_room[GBI_MAX_DEVICES];
+    /* See lines.h. */
+    uint64_t crowded_cards; /* a bit for each card with a line */
+    gbi_memory_line wanting_room[GBI_MAX_DEVICES];
+    gbi_list crowded_tenants; /* those with a line, each with a reference */
 
     uint32_t rebuilds; /* under way */
     gbi_list awaiting_rebuild;

@@ -1,6 +1,7 @@
 /* Where the application's threads meet the scheduler: submitting tasks, and waiting for them. */
 #include "schedule/submit.h"
 
+#include "schedule/admission.h"
 #include "schedule/cancel.h"
 #include "schedule/dependencies.h"
 #include "schedule/hold.h"
@@ -89,9 +90,11 @@ static inline void serve(gbi_task *task, gbi_waiter *self, milestone goal, uint6
     }
 }
 
-static gb_status wait_for_room(gbi_scheduler *scheduler, gbi_manner manner, uint64_t deadline_ns)
+static gb_status wait_for_room(const gbi_task *task, gbi_manner manner, uint64_t deadline_ns)
 {
-    for (bool has_time = true; gbi_is_full(scheduler);) {
+    gbi_scheduler *scheduler = task->scheduler;
+    for (bool has_time = true; gbi_is_full(scheduler) && !gbi_admission_has_reserve(task);) {
+        GBI_TRY(task->billed_priority != 0 ? gbi_admission_check(task) : GB_OK);
         const uint64_t max_pending = scheduler->context->policy->placement.max_pending;
         if (!has_time) {
             return GBI_FAIL(GB_ERROR_TIMEOUT, "the launch's time ran out while it waited for less "
@@ -173,6 +176,9 @@ gb_status gbi_enter_graph(gbi_scheduler *scheduler, gbi_list *tasks, gbi_manner 
             continue;
         }
         scheduler->pending_count += task->kind != GBI_TASK_GROUP;
+        if (task->billed_priority != 0) {
+            gbi_admission_enter(task);
+        }
         if (task->unstreamed == 0) {
             gbi_make_ready(task);
         }
@@ -186,7 +192,8 @@ gb_status gbi_submit_within(gbi_scheduler *scheduler, gbi_list *tasks, gbi_manne
     gbi_task *task = gbi_task_of_link(tasks->last);
     const uint64_t deadline_ns = timeout_ns != 0 ? gbi_deadline_ns(timeout_ns) : GB_WAIT_FOREVER;
     const bool is_exempt = manner == GBI_WAIT || task->kind == GBI_TASK_HOLD;
-    gb_status status = !is_exempt ? wait_for_room(scheduler, manner, deadline_ns) : GB_OK;
+    gb_status status = !is_exempt ? wait_for_room(task, manner, deadline_ns) : GB_OK;
+    status = status == GB_OK && task->billed_priority != 0 ? gbi_admission_check(task) : status;
     status = status == GB_OK && timeout_ns != 0 ? gbi_task_set_deadline(task, deadline_ns) : status;
     status = status == GB_OK ? gbi_enter_graph(scheduler, tasks, manner) : status;
     if (status != GB_OK) {

@@ -48,6 +48,7 @@ static inline gbi_task *allocate(gbi_scheduler *scheduler, gbi_task_kind kind, u
     task->device = NULL;
     task->failure = NULL;
     task->inherits_failure = task->has_begun = task->has_ever_begun = task->is_called_off = false;
+    task->billed_priority = 0;
     task->failed_attempts = 0;
     task->line = NULL;
     task->backoff = task->deadline = NULL;
@@ -190,6 +191,9 @@ gb_status gbi_task_create_hold(gbi_scheduler *scheduler, const gbi_hold_desc *de
         return GB_ERROR_OUT_OF_MEMORY;
     }
     made->device = desc->device;
+    if (desc->owner.tenant != NULL) {
+        gbi_task_set_owner(made, desc->owner);
+    }
     made->as.hold = (gbi_hold){
         .values = (gb_value *)(made->claims + count), .notify = desc->notify, .user = desc->user};
     for (uint32_t i = 0; i < count; i++) {

@@ -150,10 +150,13 @@ struct gb_event {
 
     gb_device *device;
     gbi_failure *failure;
-    bool inherits_failure;    /* from the bytes that it reads */
-    bool has_begun;           /* its buffers are pinned, and it counts as having written them */
-    bool has_ever_begun;      /* its outputs' old contents are given up */
-    bool is_called_off;       /* its event has ended with `failure`, whatever its state */
+    bool inherits_failure; /* from the bytes that it reads */
+    bool has_begun;        /* its buffers are pinned, and it counts as having written them */
+    bool has_ever_begun;   /* its outputs' old contents are given up */
+    bool is_called_off;    /* its event has ended with `failure`, whatever its state */
+    /* Not 0 for a launch that its tenant answers for: the gb_priority that it came with. */
+    uint8_t billed_priority;
+    bool is_paced;            /* these two: see admission.h */
     uint32_t failed_attempts; /* on its device */
     gbi_list *line;           /* where gbi_park has put it, or NULL */
     gbi_task_alarm *backoff;

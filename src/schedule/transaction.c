@@ -138,7 +138,9 @@ gb_status gbi_transaction_prepare(gbi_task *step)
     /* One that has been called off meanwhile will write nothing. */
     if (step->failure == NULL) {
         status = gbi_undo_log_add(&step->transaction->log, step->uses);
-        status = status == GB_OK ? gbi_uses_freshen(step->uses) : status;
+        status = status == GB_OK
+                     ? gbi_uses_freshen(step->uses, step->scheduler->sharing->tenancy.scrubs)
+                     : status;
     }
     if (status != GB_OK) {
         gbi_uses_unpin(step->uses);

@@ -110,6 +110,7 @@ static void configure(gbi_tenant *tenant, gbi_tenant_settings settings)
     tenant->priority = settings.priority;
     tenant->memory_quota_bytes = settings.memory_quota_bytes;
     tenant->max_queued = settings.max_queued;
+    tenant->loosened_cards = UINT64_MAX;
     gbi_sharing_turn_on(tenant->sharing);
 }
 
@@ -135,6 +136,7 @@ gb_status gbi_tenancy_define(gbi_sharing *sharing, const char *name, gbi_tenant_
     GBI_TRY(find_or_add(sharing, name, &tenant));
     tenant->is_defined = true;
     configure(tenant, settings);
+    sharing->tenancy.scrubs |= !tenant->is_default && tenant != sharing->tenancy.usual;
     return GB_OK;
 }
 
@@ -197,6 +199,8 @@ static void take_entries(gbi_sharing *sharing, const gbi_tenant_entries *entries
 
 gb_status gbi_tenancy_follow(gbi_sharing *sharing, const gb_policy *policy)
 {
+    gbi_tenancy *tenancy = &sharing->tenancy;
+    const bool is_first = tenancy->count == 0;
     gbi_tenant *tenant = NULL;
     gb_status status = find_or_add(sharing, GB_DEFAULT_TENANT, &tenant);
     for (size_t i = 0; i < policy->tenants.count && status == GB_OK; i++) {
@@ -204,7 +208,10 @@ gb_status gbi_tenancy_follow(gbi_sharing *sharing, const gb_policy *policy)
     }
     if (status == GB_OK) {
         take_entries(sharing, &policy->tenants);
-        sharing->tenancy.usual = look_up(&sharing->tenancy, policy->sharing.tenant);
+        gbi_tenant *usual = look_up(tenancy, policy->sharing.tenant);
+        tenancy->scrubs |= (!is_first && usual != tenancy->usual) ||
+                           tenancy->count > (usual->is_default ? 1U : 2U);
+        tenancy->usual = usual;
         if (policy->sharing.priority != GB_PRIORITY_DEFAULT &&
             policy->sharing.priority != GB_PRIORITY_NORMAL) {
             gbi_sharing_turn_on(sharing);

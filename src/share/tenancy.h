@@ -11,6 +11,9 @@ typedef struct gbi_tenancy {
     size_t count;
     size_t capacity;
     gbi_tenant *usual; /* of work that names none */
+    /* Whether memory is zeroed before it is reused. That is for good, from when a second tenant
+     * comes about: a mapping names no tenant, so it cannot wait for that one's first launch. */
+    bool scrubs;
 } gbi_tenancy;
 
 /* GB_ERROR_NOT_FOUND names the tenants that there are. It takes no reference. */

@@ -15,6 +15,19 @@ typedef struct gbi_tenant_settings {
     uint32_t max_queued;
 } gbi_tenant_settings;
 
+/* Tasks that wait for memory, and the one that has left them to try: see schedule/lines.h. */
+typedef struct gbi_memory_line {
+    gbi_list tasks;
+    gb_event *trying;
+} gbi_memory_line;
+
+/* A tenant's memory on one card: see memory/quota.h. */
+typedef struct gbi_allowance {
+    gbi_list replicas; /* charged to it, least recently used first */
+    uint32_t claims;   /* its tasks for which room is being made */
+    gbi_memory_line line;
+} gbi_allowance;
+
 typedef struct gbi_tenant {
     gbi_link link; /* among all that live, removed or not */
     gbi_sharing *sharing;
@@ -35,6 +48,11 @@ typedef struct gbi_tenant {
     uint64_t queued;
     uint64_t refusals;
     uint64_t held_bytes[GBI_MAX_DEVICES]; /* on each card */
+    uint64_t pending[GB_PRIORITY_URGENT]; /* tasks, by the priority that they came with */
+    gbi_allowance allowances[GBI_MAX_DEVICES];
+    uint64_t crowded_cards;  /* a bit for each card on which it has a line */
+    uint64_t loosened_cards; /* and for each on which some of its quota may have come free */
+    gbi_link crowded_link;
     /* For each card, one flow for each priority, or NULL until it has work there. */
     struct gbi_flow *flows[GBI_MAX_DEVICES];
 } gbi_tenant;
@@ -62,6 +80,23 @@ static inline void gbi_tenant_release(gbi_tenant *tenant)
         gbi_tenant_free(tenant);
     }
 }
+
+static inline uint64_t gbi_card_bit(const gbi_card *card)
+{
+    return (uint64_t)1 << card->index;
+}
+
+static inline void gbi_tenant_loosen(gbi_tenant *tenant, const gbi_card *card)
+{
+    tenant->loosened_cards |= gbi_card_bit(card);
+}
+
+/* Only these two change `held_bytes`. GB_ERROR_QUOTA changes nothing. Neither unlocks. */
+gb_status gbi_tenant_charge(gbi_tenant *tenant, gbi_card *card, uint64_t size_bytes);
+void gbi_tenant_refund(gbi_tenant *tenant, gbi_card *card, uint64_t size_bytes);
+
+/* GB_ERROR_QUOTA, counted as a refusal, if it has all that it may have queued. */
+gb_status gbi_tenant_check_queue(gbi_tenant *tenant);
 
 /* Refuses a value that is no gb_priority. `what` names the field. It needs no lock. */
 gb_status gbi_priority_check(gb_priority priority, const char *what);

@@ -23,9 +23,11 @@ static gbi_task *request(const char *selector, gb_buffer *buffer, gb_access acce
     const gbi_held_buffer held = {buffer, access};
     gbi_task *hold = NULL;
     notices = 0;
-    assert_ok(gbi_hold_request(device_of(selector)->stream->scheduler,
-                               &(gbi_hold_desc){device_of(selector), &held, 1, notice, NULL},
-                               &hold));
+    assert_ok(gbi_hold_request(
+        device_of(selector)->stream->scheduler,
+        &(gbi_hold_desc){
+            .device = device_of(selector), .buffers = &held, .buffer_count = 1, .notify = notice},
+        &hold));
     return hold;
 }
 

@@ -3,6 +3,7 @@ foreach(folder IN ITEMS
     ledger
     load
     stream
+    tenants
     turns
 )
   add_subdirectory(${folder})

@@ -36,8 +36,11 @@ gb_status gbi_areas_request(gbi_device_engine *engine, uint32_t bound_count)
     for (uint32_t i = 0; i < bound_count; i++) {
         held[GBI_AREA_COUNT + i] = (gbi_held_buffer){engine->settings->buffers[i], GB_READ};
     }
-    const gbi_hold_desc desc = {engine->base.device, held, GBI_AREA_COUNT + bound_count,
-                                notice_hold, engine};
+    const gbi_hold_desc desc = {.device = engine->base.device,
+                                .buffers = held,
+                                .buffer_count = GBI_AREA_COUNT + bound_count,
+                                .notify = notice_hold,
+                                .user = engine};
     return gbi_hold_request(engine->scheduler, &desc, &engine->hold);
 }
 

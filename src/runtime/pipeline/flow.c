@@ -4,6 +4,7 @@
 #include "schedule/loader.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #define REFUSE(...) GBI_FAIL(GB_ERROR_INVALID_ARGUMENT, __VA_ARGS__)
 
@@ -125,6 +126,28 @@ static gb_status check_devices(const gbi_pipeline_flow *flow)
     return GB_OK;
 }
 
+static gb_status find_tenant(const gbi_pipeline_flow *flow, gbi_tenant **tenant)
+{
+    const gbi_target *target = &flow->request.target;
+    gbi_owner owner = {0};
+    GBI_TRY(gbi_owner_find(&flow->pipeline->runtime->sharing, target->tenant, target->priority,
+                           &owner));
+    *tenant = owner.tenant;
+    return GB_OK;
+}
+
+/* A run is refused at its start or not at all: a refusal halfway would waste what it had done. */
+static gb_status admit(gbi_pipeline_flow *flow)
+{
+    gbi_tenant *tenant = NULL;
+    GBI_TRY(find_tenant(flow, &tenant));
+    if (flow->request.target.tenant != NULL) {
+        flow->request.target.tenant = memcpy(flow->tenant, tenant->name, sizeof flow->tenant);
+    }
+    flow->request.is_paced = true;
+    return gbi_tenant_check_queue(tenant);
+}
+
 gb_status gbi_pipeline_flow_init(gbi_pipeline_flow *flow, const gb_flow_desc *desc)
 {
     gb_flow_desc *given = &flow->desc;
@@ -132,10 +155,16 @@ gb_status gbi_pipeline_flow_init(gbi_pipeline_flow *flow, const gb_flow_desc *de
     if (given->flags & ~(uint32_t)GB_LAUNCH_FALLBACK) {
         return REFUSE("gb_flow_desc.flags takes only GB_LAUNCH_FALLBACK");
     }
+    if (given->reserved != 0) {
+        return REFUSE("gb_flow_desc.reserved is not 0");
+    }
+    GBI_TRY(gbi_priority_check(given->priority, "gb_flow_desc.priority"));
     const gb_launch_desc each = {.struct_size = sizeof each,
                                  .flags = given->flags,
                                  .device = given->device,
-                                 .retry = given->retry};
+                                 .retry = given->retry,
+                                 .tenant = given->tenant,
+                                 .priority = given->priority};
     GBI_TRY(gbi_launch_request_read(&flow->request, &each));
     given->timeout_ns = given->timeout_ns != 0 ? given->timeout_ns : GB_WAIT_FOREVER;
     given->batch_timeout_ns =
@@ -146,7 +175,8 @@ gb_status gbi_pipeline_flow_init(gbi_pipeline_flow *flow, const gb_flow_desc *de
     GBI_TRY(set_limits(flow));
     gb_runtime *runtime = flow->pipeline->runtime;
     gbi_enter(runtime);
-    return gbi_leave(runtime, check_devices(flow));
+    const gb_status status = admit(flow);
+    return gbi_leave(runtime, status == GB_OK ? check_devices(flow) : status);
 }
 
 /* A device is dealt batches if it can run any of the stages; placement finds the others a device.
@@ -189,9 +219,17 @@ gb_status gbi_pipeline_flow_survey(gbi_pipeline_flow *flow)
 {
     gb_pipeline *pipeline = flow->pipeline;
     gbi_table *table = &flow->table;
+    gbi_tenant *tenant = NULL;
+    GBI_TRY(find_tenant(flow, &tenant));
     GBI_TRY(find_devices(flow, &table->devices));
+    uint64_t most_items = flow->most_items;
+    if (tenant->memory_quota_bytes != 0 && table->batch_items == 0) {
+        const uint64_t room_bytes = tenant->memory_quota_bytes / (GBI_BATCHES_PER_DEVICE + 1);
+        most_items =
+            gbi_min(most_items, gbi_max(gbi_chain_items_within(&pipeline->chain, room_bytes), 1));
+    }
     table->window_batches = WINDOW_BATCHES;
-    pipeline->dealer.paces[GBI_ANYWHERE].most_items = flow->most_items;
+    pipeline->dealer.paces[GBI_ANYWHERE].most_items = most_items;
     for (gbi_device_set rest = table->devices; rest != 0; rest &= rest - 1) {
         const gb_device *device = pipeline->runtime->devices.all[gbi_first_index(rest)];
         gbi_pace *pace = &pipeline->dealer.paces[device->index];
@@ -199,12 +237,16 @@ gb_status gbi_pipeline_flow_survey(gbi_pipeline_flow *flow)
             gbi_min(device->node->budget->limit_bytes / (GBI_BATCHES_PER_DEVICE + 1),
                     gbi_node_max_buffer_bytes(device->node));
         pace->rating = device->speeds.operations_per_ns;
-        pace->most_items = flow->most_items;
+        pace->most_items = most_items;
         if (!gbi_is_cpu(device) && room_bytes < flow->memory_bytes && table->batch_items == 0) {
             pace->most_items =
                 gbi_min(pace->most_items, gbi_chain_items_within(&pipeline->chain, room_bytes));
         }
         table->window_batches += WINDOW_BATCHES_PER_DEVICE;
+    }
+    if (tenant->max_queued != 0) {
+        table->window_batches = (uint32_t)gbi_min(
+            table->window_batches, gbi_max(tenant->max_queued / pipeline->chain.stage_count, 1));
     }
     return GB_OK;
 }

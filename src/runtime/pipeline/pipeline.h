@@ -26,6 +26,7 @@ typedef struct gbi_pipeline_flow {
     gb_pipeline *pipeline;
     gb_flow_desc desc;
     gbi_launch_request request;
+    char tenant[GB_MAX_TENANT_NAME + 1]; /* the request's, if it names one */
     uint64_t deadline_ns;
     uint64_t memory_bytes;
     uint64_t most_items; /* in an automatic batch */

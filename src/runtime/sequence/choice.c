@@ -45,12 +45,34 @@ void gbi_sequence_drop_script(gb_sequence *sequence, uint32_t device_index)
     }
 }
 
+static bool has_scratch(const gbi_script *script)
+{
+    for (size_t i = 0; i < script->count; i++) {
+        GBI_EACH_USE (use, script->steps[i].pattern->uses) {
+            if (use->storage->whole.tag == GBI_TAG_NONE && gbi_use_writes(use)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* A script's scratch buffers keep what its last replay left in them, for the tenant whose it is. */
+static bool is_anothers(const gbi_script *script, const gbi_target *target)
+{
+    gbi_sharing *sharing = script->scheduler->sharing;
+    gbi_owner owner = {0};
+    return sharing->is_on && script->count != 0 &&
+           gbi_owner_find(sharing, target->tenant, target->priority, &owner) == GB_OK &&
+           owner.tenant != script->steps[0].pattern->owner.tenant && has_scratch(script);
+}
+
 /* One that is refused may have steps that a plan chose for another selector, so it is made anew. */
 static gb_status obtain_script(gb_sequence *sequence, gb_device *device, const gbi_target *target,
                                gbi_script **script)
 {
     gbi_script **slot = &sequence->scripts[device->index];
-    if (*slot == NULL || gbi_script_aim(*slot, target) != GB_OK) {
+    if (*slot == NULL || is_anothers(*slot, target) || gbi_script_aim(*slot, target) != GB_OK) {
         gbi_script *made = NULL;
         GBI_TRY(gbi_sequence_expand(sequence, device, target, &made));
         gbi_sequence_drop_script(sequence, device->index);
