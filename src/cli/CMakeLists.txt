@@ -6,8 +6,8 @@ elseif(NOT CJSON_FOUND)
 endif()
 
 # An object library, so that the tests can also link the program with kernels of their own.
-add_library(gpubridge_cli_objects OBJECT argument.c compile.c devices.c fence.c input.c kernels.c
-  log.c main.c npy.c number.c output.c request.c run.c selftest.c tune.c unit.c
+add_library(gpubridge_cli_objects OBJECT argument.c compile.c devices.c fence.c input.c keep.c
+  kernels.c log.c main.c npy.c number.c output.c request.c run.c selftest.c tune.c unit.c
   module/cpu.c module/header.c module/module.c module/registration.c module/targets.c module/types.c)
 gpubridge_target_defaults(gpubridge_cli_objects)
 target_include_directories(gpubridge_cli_objects PRIVATE .)

@@ -49,6 +49,10 @@ typedef struct request {
     const char *skip;
     const char *timeout;
     const char *elements;
+    const char *memory;
+    const char *interval;
+    const char *threshold;
+    const char *duration;
     bool json;
     bool explain;
     bool reset;
@@ -57,6 +61,7 @@ typedef struct request {
 
 gb_status command_compile(const request *given);
 gb_status command_devices(const request *given, gb_runtime *runtime);
+gb_status command_keep(const request *given);
 gb_status command_kernels(const request *given, gb_runtime *runtime);
 gb_status command_run(const request *given, gb_runtime *runtime);
 gb_status command_selftest(const request *given, gb_runtime *runtime);

@@ -17,6 +17,11 @@ static const char usage[] =
     "  compile FILE... --output FOLDER/NAME [--require TARGETS] [--skip TARGETS] [--depfile FILE]\n"
     "                        Write C that embeds the kernels, compiled ahead of time\n"
     "  devices [--json]      List devices, their scores, and why any backend is unavailable\n"
+    "  keep [--device SELECTOR] [--memory SIZE] [--interval TIME] [--threshold PERCENT]\n"
+    "       [--duration TIME]\n"
+    "                        Hold memory such as 2GiB on each GPU, and run a light kernel at an\n"
+    "                        interval, while other programs use less of it than a threshold\n"
+    "                        such as 50%; until the duration is over, or SIGINT or SIGTERM\n"
     "  kernels [NAME]        List the catalog, or NAME for each element type\n"
     "  policy FILE           Check a policy and print it with its defaults filled in\n"
     "  run ID [--file K.cl [COMPILER-OPTION]...] [--device SELECTOR] [--global X[,Y,Z]]\n"
@@ -61,6 +66,8 @@ static const struct command {
          OPTION_REQUIRE | OPTION_SKIP,
      SIZE_MAX, NULL, command_compile},
     {"devices", OPTION_JSON, 0, command_devices, NULL},
+    {"keep", OPTION_DEVICE | OPTION_MEMORY | OPTION_INTERVAL | OPTION_THRESHOLD | OPTION_DURATION,
+     0, NULL, command_keep},
     {"kernels", 0, 1, command_kernels, NULL},
     {"policy", 0, 1, NULL, command_policy},
     {"run",
@@ -190,7 +197,7 @@ static gb_status dispatch(const request *given, int seen)
         return command->run != NULL ? run_with_runtime(command, given)
                                     : command->run_without_runtime(given);
     }
-    return REFUSE("'%s' is not a command; write compile, devices, kernels, policy, run, "
+    return REFUSE("'%s' is not a command; write compile, devices, keep, kernels, policy, run, "
                   "selftest or tune",
                   given->command);
 }

@@ -9,32 +9,40 @@
  * "o:" begin the compiler's options, which the compiler itself judges. */
 static const char letters[] = "-:ho:D:U:I:O::g::f::c::w::W::";
 
-static const struct option options[] = {{"policy", required_argument, NULL, OPTION_POLICY},
-                                        {"json", no_argument, NULL, OPTION_JSON},
-                                        {"device", required_argument, NULL, OPTION_DEVICE},
-                                        {"global", required_argument, NULL, OPTION_GLOBAL},
-                                        {"local", required_argument, NULL, OPTION_LOCAL},
-                                        {"save", required_argument, NULL, OPTION_SAVE},
-                                        {"help", no_argument, NULL, OPTION_HELP},
-                                        {"version", no_argument, NULL, OPTION_VERSION},
-                                        {"file", required_argument, NULL, OPTION_FILE},
-                                        {"emit", required_argument, NULL, OPTION_EMIT},
-                                        {"kernel", required_argument, NULL, OPTION_KERNEL},
-                                        {"output", required_argument, NULL, OPTION_OUTPUT},
-                                        {"depfile", required_argument, NULL, OPTION_DEPFILE},
-                                        {"require", required_argument, NULL, OPTION_REQUIRE},
-                                        {"skip", required_argument, NULL, OPTION_SKIP},
-                                        {"timeout", required_argument, NULL, OPTION_TIMEOUT},
-                                        {"explain", no_argument, NULL, OPTION_EXPLAIN},
-                                        {"elements", required_argument, NULL, OPTION_ELEMENTS},
-                                        {"reset", no_argument, NULL, OPTION_RESET},
-                                        {"show", no_argument, NULL, OPTION_SHOW},
-                                        {NULL, 0, NULL, 0}};
+/* getopt_long gives this plus an option's bit, which is above every letter. */
+enum { LONG = 256 };
+
+static const struct option options[] = {
+    {"policy", required_argument, NULL, LONG + OPTION_POLICY},
+    {"json", no_argument, NULL, LONG + OPTION_JSON},
+    {"device", required_argument, NULL, LONG + OPTION_DEVICE},
+    {"global", required_argument, NULL, LONG + OPTION_GLOBAL},
+    {"local", required_argument, NULL, LONG + OPTION_LOCAL},
+    {"save", required_argument, NULL, LONG + OPTION_SAVE},
+    {"help", no_argument, NULL, LONG + OPTION_HELP},
+    {"version", no_argument, NULL, LONG + OPTION_VERSION},
+    {"file", required_argument, NULL, LONG + OPTION_FILE},
+    {"emit", required_argument, NULL, LONG + OPTION_EMIT},
+    {"kernel", required_argument, NULL, LONG + OPTION_KERNEL},
+    {"output", required_argument, NULL, LONG + OPTION_OUTPUT},
+    {"depfile", required_argument, NULL, LONG + OPTION_DEPFILE},
+    {"require", required_argument, NULL, LONG + OPTION_REQUIRE},
+    {"skip", required_argument, NULL, LONG + OPTION_SKIP},
+    {"timeout", required_argument, NULL, LONG + OPTION_TIMEOUT},
+    {"explain", no_argument, NULL, LONG + OPTION_EXPLAIN},
+    {"elements", required_argument, NULL, LONG + OPTION_ELEMENTS},
+    {"reset", no_argument, NULL, LONG + OPTION_RESET},
+    {"show", no_argument, NULL, LONG + OPTION_SHOW},
+    {"memory", required_argument, NULL, LONG + OPTION_MEMORY},
+    {"interval", required_argument, NULL, LONG + OPTION_INTERVAL},
+    {"threshold", required_argument, NULL, LONG + OPTION_THRESHOLD},
+    {"duration", required_argument, NULL, LONG + OPTION_DURATION},
+    {NULL, 0, NULL, 0}};
 
 const char *option_name(int bits)
 {
     const struct option *option = options;
-    while (option->name != NULL && (option->val & bits) == 0) {
+    while (option->name != NULL && ((option->val - LONG) & bits) == 0) {
         option++;
     }
     return option->name;
@@ -76,13 +84,15 @@ static gb_status add_option(request *given, int option, const char *value, int s
     const struct {
         int option;
         const char **field;
-    } fields[] = {{OPTION_POLICY, &given->policy},    {OPTION_DEVICE, &given->device},
-                  {OPTION_GLOBAL, &given->global},    {OPTION_LOCAL, &given->local},
-                  {OPTION_FILE, &given->file},        {OPTION_EMIT, &given->emit},
-                  {OPTION_KERNEL, &given->kernel},    {OPTION_OUTPUT, &given->output},
-                  {OPTION_DEPFILE, &given->depfile},  {OPTION_REQUIRE, &given->require},
-                  {OPTION_SKIP, &given->skip},        {OPTION_TIMEOUT, &given->timeout},
-                  {OPTION_ELEMENTS, &given->elements}};
+    } fields[] = {{OPTION_POLICY, &given->policy},     {OPTION_DEVICE, &given->device},
+                  {OPTION_GLOBAL, &given->global},     {OPTION_LOCAL, &given->local},
+                  {OPTION_FILE, &given->file},         {OPTION_EMIT, &given->emit},
+                  {OPTION_KERNEL, &given->kernel},     {OPTION_OUTPUT, &given->output},
+                  {OPTION_DEPFILE, &given->depfile},   {OPTION_REQUIRE, &given->require},
+                  {OPTION_SKIP, &given->skip},         {OPTION_TIMEOUT, &given->timeout},
+                  {OPTION_ELEMENTS, &given->elements}, {OPTION_MEMORY, &given->memory},
+                  {OPTION_INTERVAL, &given->interval}, {OPTION_THRESHOLD, &given->threshold},
+                  {OPTION_DURATION, &given->duration}};
     if (option == OPTION_SAVE) {
         append(&given->saves, value);
     } else if (seen & option) {
@@ -109,18 +119,18 @@ gb_status request_read(int argc, char **argv, request *given, int *seen)
                           option == ':' ? "needs a value" : "is not an option");
         }
         /* getopt_long takes abbreviations, which a later option could make ambiguous. */
-        if (option >= OPTION_POLICY && strcspn(argv[at] + 2, "=") != strlen(option_name(option))) {
-            return REFUSE("%s is not an option; write --%s", argv[at], option_name(option));
+        if (option > LONG && strcspn(argv[at] + 2, "=") != strlen(option_name(option - LONG))) {
+            return REFUSE("%s is not an option; write --%s", argv[at], option_name(option - LONG));
         }
-        option = option == 'h' ? OPTION_HELP : option == 'o' ? OPTION_OUTPUT : option;
+        option = option == 'h' ? LONG + OPTION_HELP : option == 'o' ? LONG + OPTION_OUTPUT : option;
         if (option == 1) {
             add_operand(given, optarg);
-        } else if (option < OPTION_POLICY) {
+        } else if (option < LONG) {
             add_compiler_option(given, (char)option, optarg != NULL ? optarg : "");
             *seen |= OPTION_COMPILER;
         } else {
-            TRY(add_option(given, option, optarg, *seen));
-            *seen |= option;
+            TRY(add_option(given, option - LONG, optarg, *seen));
+            *seen |= option - LONG;
         }
     }
     while (optind < argc) {

@@ -143,6 +143,28 @@ gb_status gbi_room_pin(gbi_uses uses, gbi_node *node)
     return status;
 }
 
+static gb_status touch(gbi_node *node, gbi_block *block)
+{
+    gbi_chunk *whole = block->first;
+    gbi_pool_take_chunk(&node->pool, whole);
+    gbi_unlock(&node->memory->context->lock);
+    const gb_status status = gbi_lane_zero(&node->up, &block->memory, 0, block->memory.size_bytes);
+    gbi_lock(&node->memory->context->lock);
+    gbi_pool_give(&node->pool, whole);
+    return status == GB_OK ? GB_OK : gbi_device_failed(node->device, status);
+}
+
+gb_status gbi_room_stock(gbi_node *node, uint64_t size_bytes)
+{
+    take_turn(node);
+    gb_status status = gbi_node_grow(node, size_bytes, true);
+    if (status == GB_OK) {
+        status = touch(node, GBI_CONTAINER(node->pool.blocks.last, gbi_block, link));
+    }
+    end_turn(node);
+    return status;
+}
+
 void gbi_room_trim(gbi_node *node)
 {
     take_turn(node);

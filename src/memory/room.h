@@ -19,6 +19,9 @@ bool gbi_room_try_reserve(gbi_storage *storage, gbi_node *node);
  */
 gb_status gbi_room_evict(gbi_replica *replica);
 
+/* Adds an empty block of that size, and writes to it, since a driver may put off allocating. */
+gb_status gbi_room_stock(gbi_node *node, uint64_t size_bytes);
+
 /* Gives unused blocks back to the driver, down to the initial pool. */
 void gbi_room_trim(gbi_node *node);
 

@@ -152,6 +152,11 @@ struct gb_policy {
     } sharing;
     gbi_tenant_entries tenants;
     struct {
+        gbi_selectors devices;
+        uint64_t memory_bytes;
+        uint64_t interval_ns;
+    } keep_warm;
+    struct {
         uint64_t level;                           /* gb_log_level */
         uint64_t components[GBI_COMPONENT_COUNT]; /* the same, or GBI_AUTO: `level` */
     } log;

@@ -6,6 +6,7 @@ gpubridge_add_part(runtime
   event.c
   explain.c
   explain_text.c
+  keep_warm.c
   kernel.c
   launch.c
   ledger.c
@@ -30,6 +31,8 @@ gpubridge_add_part(runtime
   split.c
   tenant.c
   transfer.c
+  warmth/visit.c
+  warmth/warmth.c
 )
 gpubridge_embed(gpubridge_runtime gbi_sequence_clear sequence/clear.cl)
 target_include_directories(gpubridge_runtime PRIVATE ${PROJECT_SOURCE_DIR}/backends)

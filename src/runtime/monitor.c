@@ -138,6 +138,7 @@ static void on_health(gb_device *device, gbi_failure *reason)
     if (patient->monitor->function != NULL) {
         notify(patient, reason);
     }
+    gbi_warmth_note_devices(&gbi_runtime_of(device->context)->warmth);
     plan(patient);
 }
 

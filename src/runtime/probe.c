@@ -1,5 +1,5 @@
 /* Checks a device with a small upload, kernel and download that the scheduler never sees. */
-#include "runtime/monitor.h"
+#include "runtime/probe.h"
 
 #include "catalog/geometry.h"
 #include "catalog/program.h"
@@ -13,7 +13,7 @@
 enum { ITEMS = 1024, ARRAYS = 3, ARRAY_BYTES = ITEMS * sizeof(float) };
 
 /* All that a batch can point to, since it is kept for ever if that batch never ends. */
-typedef struct probe {
+typedef struct gbi_pulse {
     const gbi_monitor *monitor;
     gb_device *device;
     gb_kernel *kernel;
@@ -22,6 +22,8 @@ typedef struct probe {
     void *queue;
     bool has_memory;
     bool has_queue;
+    bool spares_health;
+    uint64_t batch_value;
     gb_value values[ARRAYS];
     uint64_t block[ARRAYS];
     gb_command command;
@@ -90,11 +92,18 @@ static gb_status launch(probe *run)
 {
     gb_device *device = run->device;
     const gb_backend *hooks = gbi_hooks(device);
-    GBI_TRY(gbi_device_create_queue(device, GB_QUEUE_COMPUTE, 0, &run->queue));
-    run->has_queue = true;
+    if (gbi_is_cpu(device)) {
+        return hooks->execute(device->desc.device, &run->command.as.launch);
+    }
+    if (!run->has_queue) {
+        GBI_TRY(gbi_device_create_queue(device, GB_QUEUE_COMPUTE, 0, &run->queue));
+        run->has_queue = true;
+    }
     const gb_command *const commands[] = {&run->command};
-    const gb_batch batch = {
-        .struct_size = sizeof batch, .value = 1, .commands = commands, .command_count = 1};
+    const gb_batch batch = {.struct_size = sizeof batch,
+                            .value = ++run->batch_value,
+                            .commands = commands,
+                            .command_count = 1};
     size_t accepted = 0;
     const gb_status submitted = hooks->submit(run->queue, &batch, &accepted);
     if (submitted != GB_OK && accepted == 0) {
@@ -102,7 +111,8 @@ static gb_status launch(probe *run)
     }
     const uint64_t since_ns = gbi_now_ns();
     gb_status status;
-    while ((status = hooks->wait(run->queue, 1, GBI_ERRAND_SLICE_NS, NULL)) == GB_NOT_READY) {
+    while ((status = hooks->wait(run->queue, batch.value, GBI_ERRAND_SLICE_NS, NULL)) ==
+           GB_NOT_READY) {
         /* A driver may finish compiling a kernel only at its first launch. */
         GBI_TRY(gbi_errand_check(device, GBI_ERRAND_LOAD, since_ns));
     }
@@ -144,17 +154,24 @@ static gb_status take_step(probe *run, gb_status (*step)(probe *run))
     gbi_forget_error();
     const gb_status status = step(run);
     gbi_lock(&run->device->context->lock);
-    return status == GB_OK ? GB_OK : gbi_device_failed(run->device, status);
+    const bool is_loss = status == GB_ERROR_DEVICE_LOST || status == GB_ERROR_DEVICE_FAULT;
+    return status == GB_OK || (run->spares_health && !is_loss)
+               ? status
+               : gbi_device_failed(run->device, status);
 }
 
-/* A device that could never run this kernel, as for want of a compiler, is judged by its copies. */
-static gb_status try_kernel(probe *run)
+/* It is no failure if the device could never run this kernel, as for want of a compiler. */
+static gb_status prepare(probe *run, bool *can_run)
 {
     gb_device *device = run->device;
+    *can_run = false;
+    GBI_TRY(take_step(run, open_device));
+    GBI_TRY(take_step(run, upload));
     GBI_TRY(take_step(run, create_kernel));
     GBI_TRY(gbi_kernel_add_program(run->kernel, device));
     gbi_program *program = run->kernel->programs[device->index];
     if (program == NULL) {
+        gb_fail(GB_OK, "its backend has no variant of that");
         return GB_OK;
     }
     const gb_status status = gbi_program_load(program);
@@ -162,16 +179,17 @@ static gb_status try_kernel(probe *run)
         program->failure = gbi_failure_capture(status);
         return run->kernel->broken != 0 && status != GB_ERROR_COMPILE ? GB_OK : status;
     }
-    const bool fits = shape_command(run, program) == GB_OK &&
-                      gbi_geometry_slice_count(device, &run->command.as.launch) == 1;
-    return fits ? take_step(run, launch) : GB_OK;
+    *can_run = shape_command(run, program) == GB_OK &&
+               gbi_geometry_slice_count(device, &run->command.as.launch) == 1;
+    return GB_OK;
 }
 
+/* A device that cannot run the kernel is judged by its copies. */
 static gb_status take_steps(probe *run)
 {
-    GBI_TRY(take_step(run, open_device));
-    GBI_TRY(take_step(run, upload));
-    GBI_TRY(try_kernel(run));
+    bool can_run = false;
+    GBI_TRY(prepare(run, &can_run));
+    GBI_TRY(can_run ? take_step(run, launch) : GB_OK);
     return take_step(run, download);
 }
 
@@ -191,18 +209,57 @@ static void clean_up(probe *run)
     (device->is_abandoned ? gbi_process_keep : free)(run);
 }
 
-gb_status gbi_device_probe(const gbi_monitor *monitor, gb_device *device)
+static gb_status create(const gbi_monitor *monitor, gb_device *device, probe **run)
 {
-    probe *run = calloc(1, sizeof *run);
-    if (run == NULL) {
+    *run = calloc(1, sizeof **run);
+    if (*run == NULL) {
         return GBI_NO_MEMORY();
     }
-    run->monitor = monitor;
-    run->device = device;
-    gbi_lane_init(&run->lane, device);
+    (*run)->monitor = monitor;
+    (*run)->device = device;
+    gbi_lane_init(&(*run)->lane, device);
+    return GB_OK;
+}
+
+void gbi_pulse_end(gbi_pulse *pulse)
+{
+    if (pulse != NULL) {
+        gbi_mutex *lock = &pulse->device->context->lock;
+        gbi_unlock(lock);
+        clean_up(pulse);
+        gbi_lock(lock);
+    }
+}
+
+gb_status gbi_device_probe(const gbi_monitor *monitor, gb_device *device)
+{
+    probe *run = NULL;
+    GBI_TRY(create(monitor, device, &run));
     const gb_status status = take_steps(run);
-    gbi_unlock(&device->context->lock);
-    clean_up(run);
-    gbi_lock(&device->context->lock);
+    gbi_pulse_end(run);
     return status;
+}
+
+/* Its staging is far larger than all the rest. */
+static gb_status empty_lane(probe *run)
+{
+    gbi_lane_finish(&run->lane);
+    gbi_lane_init(&run->lane, run->device);
+    return GB_OK;
+}
+
+gb_status gbi_pulse_begin(const gbi_monitor *monitor, gb_device *device, gbi_pulse **pulse)
+{
+    GBI_TRY(create(monitor, device, pulse));
+    (*pulse)->spares_health = true;
+    bool can_run = false;
+    GBI_TRY(prepare(*pulse, &can_run));
+    return can_run ? take_step(*pulse, empty_lane)
+                   : GBI_FAIL(GB_ERROR_UNSUPPORTED, "it cannot run the built-in 'vector-add': %s",
+                              gb_last_error());
+}
+
+gb_status gbi_pulse_launch(gbi_pulse *pulse)
+{
+    return take_step(pulse, launch);
 }

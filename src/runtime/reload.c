@@ -61,6 +61,7 @@ static void put_in_force(gb_runtime *runtime, gb_policy *next)
         gbi_monitor_replan(&runtime->monitor);
     }
     gbi_meter_follow_policy(&runtime->meter);
+    gbi_warmth_follow_policy(&runtime->warmth);
     gbi_settle(&runtime->scheduler, NULL);
     gbi_condition_wake_all(&runtime->scheduler.changed);
     gbi_log(&context->logger, GBI_LOG_RUNTIME, GB_LOG_INFO, "a new policy is in force%s%s",

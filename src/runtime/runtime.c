@@ -42,6 +42,7 @@ static gb_status equip_device(gb_device *device)
     if (status != GB_OK) {
         gbi_node_destroy(device->node);
     }
+    gbi_warmth_note_devices(&runtime->warmth);
     return status;
 }
 
@@ -92,6 +93,7 @@ static void assemble(gb_runtime *runtime, gb_policy *policy, const gb_runtime_de
     gbi_rings_init(&runtime->rings);
     gbi_remembered_init(&runtime->remembered, &runtime->catalog, &runtime->devices);
     gbi_monitor_init(&runtime->monitor, scheduler, desc);
+    gbi_warmth_init(&runtime->warmth, scheduler, &runtime->monitor);
 }
 
 /* No work is left, and the application has nothing more to hear. */
@@ -250,6 +252,7 @@ static gb_status wind_down(gb_runtime *runtime)
     release_buffers(runtime, has_stuck_ring, &failure);
     come_to_rest(runtime);
     gbi_leave(runtime, GB_OK);
+    gbi_warmth_finish(&runtime->warmth);
     gbi_process_leave(&runtime->context.resident);
     gbi_remembered_finish(&runtime->remembered);
     (has_stuck_ring ? abandon : dismantle)(runtime);
@@ -284,7 +287,9 @@ static gb_status start(gb_runtime *runtime, const gb_runtime_desc *desc)
     GBI_TRY(gbi_builtins_register(runtime, runtime->context.cpu_capabilities, &runtime->builtins));
     gbi_log(&runtime->context.logger, GBI_LOG_RUNTIME, GB_LOG_INFO, "libgpubridge %s has started",
             gb_version());
-    return GB_OK;
+    gbi_enter(runtime);
+    gbi_warmth_follow_policy(&runtime->warmth);
+    return gbi_leave(runtime, GB_OK);
 }
 
 gb_status gb_runtime_create(const gb_runtime_desc *desc, gb_runtime **runtime)
@@ -307,6 +312,7 @@ gb_status gb_runtime_create(const gb_runtime_desc *desc, gb_runtime **runtime)
     assemble(made, policy, &given);
     gb_status status = gbi_process_join(&made->context.resident, at_exit);
     if (status != GB_OK) {
+        gbi_warmth_finish(&made->warmth);
         gbi_remembered_finish(&made->remembered);
         dismantle(made);
         return status;

@@ -5,6 +5,7 @@
 #include "actor/ring/ring.h"
 #include "device/load/meter.h"
 #include "runtime/monitor.h"
+#include "runtime/warmth/warmth.h"
 #include "schedule/remembered.h"
 #include "schedule/submit.h"
 
@@ -22,6 +23,7 @@ struct gb_runtime {
     gbi_actor_types actor_types;
     gbi_rings rings;
     gbi_monitor monitor;
+    gbi_warmth warmth;
     gbi_remembered remembered;
     struct gbi_library *builtins;
     gbi_list pipelines;

@@ -36,6 +36,7 @@ static void defaults_are_the_documented_ones(void **state)
         "busy_threshold: auto\n  load_interval: 100ms\n  max_rest: 100ms\n  "
         "least_share: 5%\n"
         "  ledger:\n    name: \"none\"\n    group: \"none\"\n"
+        "keep_warm:\n  devices: []\n  memory: 0\n  interval: 1s\n"
         "log:\n  level: warn\n  components:\n    runtime: auto\n    device: auto\n"
         "    backend: auto\n    memory: auto\n    catalog: auto\n    schedule: auto\n");
     assert_true(policy->cpu.threads == GBI_AUTO && policy->memory.pool_limit_bytes == GBI_AUTO);
