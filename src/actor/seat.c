@@ -285,6 +285,7 @@ bool gbi_seat_renew(gbi_seat *seat, bool has_work)
     if (seat->turn.state != GBI_TURN_WAITING || seat->unseated_since_ns == 0) {
         seat->unseated_since_ns = now_ns;
     }
+    seat->idle_ns = has_work ? seat->idle_ns : UINT64_MAX;
     const bool is_light =
         seat->ends_ns != 0 && end_stretch(seat, now_ns) < (now_ns - seat->began_ns) / 2;
     if (has_work) {

@@ -36,7 +36,11 @@ static gb_status set_key(gb_policy *policy, const char *option, const char *key,
     sprintf(end, "%s", is_list ? "']" : "'");
     const gb_status status = gb_policy_set(policy, key, text);
     free(text);
-    return status == GB_OK ? GB_OK : gb_fail(status, "--%s: %s", option, gb_last_error());
+    if (status == GB_OK) {
+        return GB_OK;
+    }
+    const char *from_key = strstr(gb_last_error(), key);
+    return gb_fail(status, "--%s: %s", option, from_key != NULL ? from_key : gb_last_error());
 }
 
 /* --device, or else NULL if the policy names some devices, or else every GPU. */
