@@ -5,6 +5,7 @@ foreach(folder IN ITEMS
     stream
     tenants
     turns
+    warm
 )
   add_subdirectory(${folder})
 endforeach()
