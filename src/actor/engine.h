@@ -128,6 +128,11 @@ struct gbi_engine {
     uint32_t parcel_stride_bytes;
 };
 
+static inline bool gbi_is_lack_of_room(gb_status status)
+{
+    return status == GB_ERROR_OUT_OF_MEMORY || status == GB_ERROR_QUOTA;
+}
+
 /* Whether a failure is one that the policy's `retry` keys apply to. */
 static inline bool gbi_is_worth_a_retry(gb_status status)
 {

@@ -7,9 +7,9 @@
 #include "actor/engine.h"
 
 /* Answers a record that has a token, after all else that the record led to has been reported. The
- * status is GB_OK, or GB_ERROR_NOT_FOUND, _ALREADY_EXISTS, _LIMIT, _OUT_OF_MEMORY, or _HANDLER with
- * its `code`, or else why a bound buffer cannot be read. `reply` is the kind's reply, or a
- * gbi_probe, or else NULL. */
+ * status is GB_OK, or GB_ERROR_NOT_FOUND, _ALREADY_EXISTS, _LIMIT, _OUT_OF_MEMORY, _QUOTA, or
+ * _HANDLER with its `code`, or else why a bound buffer cannot be read. `reply` is the kind's reply,
+ * or a gbi_probe, or else NULL. */
 void gbi_ring_answer(gb_ring *ring, uint32_t token, gb_status status, int32_t code,
                      const void *reply);
 
@@ -37,6 +37,7 @@ enum gbi_dead_cause {
     GBI_DEAD_TOO_MANY_SENDS, /* once for each, with a `send` that is all zeros */
     GBI_DEAD_SPILL_LIMIT,
     GBI_DEAD_NO_MEMORY,
+    GBI_DEAD_NO_QUOTA,
     GBI_DEAD_NO_BUFFERS, /* a bound buffer cannot be read */
     GBI_DEAD_RING_ENDED,
     GBI_DEAD_RING_FAILED

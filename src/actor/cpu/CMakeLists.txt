@@ -1,1 +1,1 @@
-gpubridge_add_part(actor_cpu context.c engine.c mail.c table.c thread.c turn.c)
+gpubridge_add_part(actor_cpu context.c engine.c mail.c quota.c table.c thread.c turn.c)

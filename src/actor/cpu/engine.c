@@ -112,6 +112,7 @@ static gb_status add_actor(gbi_cpu_engine *engine, const gbi_image *image, size_
         return GBI_FAIL(GB_ERROR_ALREADY_EXISTS, "two actors have the ID %llu",
                         (unsigned long long)id);
     }
+    GBI_TRY(gbi_shard_pay_for_actor(gbi_shard_for(engine, id)));
     const gbi_place place = gbi_table_add(table, id);
     if (place.entry == NULL) {
         return GBI_NO_MEMORY();
@@ -357,6 +358,7 @@ static gb_status destroy(gbi_engine *base)
             gbi_shard_release_hold(shard);
         }
         gbi_picker_finish(&shard->picker);
+        gbi_shard_refund(shard);
         gbi_seat_finish(&shard->seat);
     }
     const gb_status status = has_ended ? GB_OK : fail_as_stuck(engine);

@@ -60,11 +60,12 @@ struct gbi_cpu_shard {
     /* Its thread's own while it is active, and otherwise the engine's hooks'. */
     _Alignas(GBI_APART_BYTES) gb_context cx;
     gbi_actor_table table;
-    uint32_t position;  /* of the next record of the inbox */
-    uint32_t turn_size; /* the most work in a turn, from each of the inbox and the mail */
-    bool is_diverting;  /* the engine's, as of this turn */
-    bool is_cut_off;    /* it has found that it was abandoned */
-    bool is_told;       /* nobody waits for the latest record */
+    uint64_t paid_bytes; /* of the table, out of its tenant's quota */
+    uint32_t position;   /* of the next record of the inbox */
+    uint32_t turn_size;  /* the most work in a turn, from each of the inbox and the mail */
+    bool is_diverting;   /* the engine's, as of this turn */
+    bool is_cut_off;     /* it has found that it was abandoned */
+    bool is_told;        /* nobody waits for the latest record */
     gbi_sweep inbox_sweep;
     gbi_sweep mail_sweep;
     gbi_probe probe;
@@ -179,6 +180,14 @@ static inline bool gbi_shard_has_mail(const gbi_cpu_shard *shard)
 
 /* The last owner frees it. */
 void gbi_cpu_engine_disown(gbi_cpu_engine *engine);
+
+/* ---- quota.c: from whoever owns the table, without the runtime's lock ---- */
+
+/* Before an actor is added. It takes that lock only now and then, and only while sharing is on. */
+gb_status gbi_shard_pay_for_actor(gbi_cpu_shard *shard);
+
+/* Its table has been cleared, or is about to be. */
+void gbi_shard_refund(gbi_cpu_shard *shard);
 
 /* ---- thread.c ---- */
 

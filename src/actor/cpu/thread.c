@@ -325,6 +325,7 @@ static void put_away(gbi_cpu_shard *shard)
     gbi_shard_trim_mail(shard);
     if (shard->table.count == 0 && shard->table.slab_count > 1) {
         gbi_table_clear(&shard->table);
+        gbi_shard_refund(shard);
         atomic_store_explicit(&shard->counts.table_bytes, 0, memory_order_relaxed);
     }
 }

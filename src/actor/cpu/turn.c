@@ -28,6 +28,7 @@ static bool count_in(gbi_cpu_engine *engine)
 static gb_status spawn(gbi_cpu_shard *shard, uint64_t id, const void *state, gbi_place *place)
 {
     gbi_cpu_engine *engine = shard->engine;
+    GBI_TRY(gbi_shard_pay_for_actor(shard));
     if (!count_in(engine)) {
         return GB_ERROR_LIMIT;
     }
@@ -150,6 +151,7 @@ static void run_message_slowly(gbi_cpu_shard *shard, errand e, gb_status status)
                                              : GB_ERROR_NOT_FOUND;
         cause = status == GB_ERROR_NOT_FOUND ? GBI_DEAD_NO_ACTOR
                 : status == GB_ERROR_LIMIT   ? GBI_DEAD_TOO_MANY_ACTORS
+                : status == GB_ERROR_QUOTA   ? GBI_DEAD_NO_QUOTA
                                              : GBI_DEAD_NO_MEMORY;
     }
     if (status == GB_OK) {

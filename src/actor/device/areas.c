@@ -1,6 +1,8 @@
 /* Keeps a grid's areas in ordinary buffers, so that budgets and eviction apply between launches. */
 #include "actor/device/engine_parts.h"
 
+#include "memory/quota.h"
+
 static gbi_mutex *lock_of(const gbi_device_engine *engine)
 {
     return &engine->scheduler->context->lock;
@@ -95,6 +97,7 @@ static gb_status check_fit(const gbi_device_engine *engine, gbi_area area, const
     for (uint32_t i = 0; i < engine->settings->buffer_count; i++) {
         items[uses.count++].storage = engine->settings->buffers[i]->storage;
     }
+    GBI_TRY(gbi_quota_check_fit(engine->settings->owner.tenant, uses));
     return gbi_uses_check_fit(uses, engine->base.device->node);
 }
 
@@ -104,9 +107,12 @@ static gb_status upload(const gbi_device_engine *engine, gb_buffer *buffer, cons
     gb_device *device = engine->base.device;
     const gbi_held_buffer held = {buffer, GB_OVERWRITE};
     gbi_task *hold;
-    GBI_TRY(gbi_hold_request(
-        engine->scheduler, &(gbi_hold_desc){.device = device, .buffers = &held, .buffer_count = 1},
-        &hold));
+    GBI_TRY(gbi_hold_request(engine->scheduler,
+                             &(gbi_hold_desc){.device = device,
+                                              .buffers = &held,
+                                              .buffer_count = 1,
+                                              .owner = engine->settings->owner},
+                             &hold));
     gb_status status = gbi_hold_wait(hold, GB_WAIT_FOREVER);
     if (status == GB_OK) {
         const gbi_replica *replica = hold->uses.items->replica;

@@ -223,7 +223,7 @@ gb_status gbi_grid_tend(gbi_grid *grid)
     gbi_grid_drain(grid, true);
     if (!grid->has_new_slots && any_wants_slots(grid)) {
         const gb_status status = gbi_tables_grow(grid);
-        if (status != GB_OK && status != GB_ERROR_OUT_OF_MEMORY) {
+        if (status != GB_OK && !gbi_is_lack_of_room(status)) {
             return status;
         }
         grid->cannot_grow = status != GB_OK;

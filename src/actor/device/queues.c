@@ -402,7 +402,7 @@ static gb_status lay_out(relaying *work, const gbi_image *image, const gbi_roste
     const uint64_t least_slots = (uint64_t)grid->least_mail_capacity * grid->shape.shard_count;
     const gb_status status =
         replace_queues(work, least_slots + grid->settings->spill_limit_bytes / slot_bytes(grid));
-    GBI_TRY(status == GB_ERROR_OUT_OF_MEMORY ? replace_queues(work, old_slots) : status);
+    GBI_TRY(gbi_is_lack_of_room(status) ? replace_queues(work, old_slots) : status);
     return sort_image(grid, image, roster, NULL);
 }
 
@@ -435,5 +435,5 @@ gb_status gbi_grid_shrink(gbi_grid *grid)
 {
     const gb_status status =
         lay_out_and_tidy((relaying){.grid = grid, .may_shrink = true}, NULL, NULL);
-    return status == GB_ERROR_OUT_OF_MEMORY ? GB_OK : status;
+    return gbi_is_lack_of_room(status) ? GB_OK : status;
 }

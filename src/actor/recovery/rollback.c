@@ -77,7 +77,7 @@ static verdict judge(gb_ring *first, gb_ring *member)
     const bool may_leave = member->context->policy->retry.other_devices;
     gbi_unlock(&member->context->lock);
 
-    if (!is_lost && !gbi_is_worth_a_retry(cause) && cause != GB_ERROR_OUT_OF_MEMORY) {
+    if (!is_lost && !gbi_is_worth_a_retry(cause) && !gbi_is_lack_of_room(cause)) {
         gb_fail(cause, "the same would happen again");
         return is_whole ? RESCUE : CONDEMN;
     }

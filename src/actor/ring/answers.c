@@ -36,6 +36,11 @@ gb_status gbi_ring_explain(const gb_ring *ring, uint64_t id, gb_status status, i
     case GB_ERROR_OUT_OF_MEMORY:
         return gb_fail(status, "there is no memory for actor %" PRIu64 " of '%s', or for its reply",
                        id, type);
+    case GB_ERROR_QUOTA:
+        return gb_fail(status,
+                       "actor %" PRIu64 " of '%s' would take tenant '%s' past its memory quota; "
+                       "release some, or raise the quota",
+                       id, type, ring->settings.owner.tenant->name);
     case GB_ERROR_HANDLER:
         last_refusal = code;
         return gb_fail(status, "actor %" PRIu64 " of '%s' refused the message, with code %d", id,

@@ -23,6 +23,7 @@ static const struct {
     [GBI_DEAD_TOO_MANY_SENDS] = {GB_ERROR_LIMIT, "the handler sent more than its type's max_sends"},
     [GBI_DEAD_SPILL_LIMIT] = {GB_ERROR_LIMIT, "more than rings.spill_limit is already waiting"},
     [GBI_DEAD_NO_MEMORY] = {GB_ERROR_OUT_OF_MEMORY, "there was no memory for it"},
+    [GBI_DEAD_NO_QUOTA] = {GB_ERROR_QUOTA, "its actor would be past the tenant's memory quota"},
     [GBI_DEAD_NO_BUFFERS] = {GB_ERROR_DEPENDENCY,
                              "a buffer that is bound to the ring holds no result"},
     [GBI_DEAD_RING_ENDED] = {GB_ERROR_CANCELLED, "a ring was destroyed while it was on its way"},

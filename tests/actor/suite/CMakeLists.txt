@@ -29,7 +29,8 @@ function(add_suite_run name backend mode)
     ENVIRONMENT ${environment} TSAN_OPTIONS=atexit_sleep_ms=100)
 endfunction()
 
-add_suite_run(resident cpu resident ARGUMENTS rings.grid_size=1 LABELS slow)
+add_suite_run(resident cpu resident LABELS slow
+  ARGUMENTS rings.grid_size=1 sharing.preempt=always)
 add_suite_run(resident-c cpu resident ARGUMENTS --c-handlers rings.grid_size=3)
 add_suite_run(batched cpu batched ARGUMENTS rings.grid_size=2)
 
@@ -38,7 +39,7 @@ add_suite_run(batched cpu batched ARGUMENTS rings.grid_size=2)
 if(TARGET test-opencl)
   add_suite_run(resident opencl resident) # the device engine, for the sanitizers too
   add_suite_run(batched opencl batched LABELS slow
-    ARGUMENTS rings.grid_size=2 rings.block_size=4 memory.force_staging=true)
+    ARGUMENTS rings.grid_size=2 rings.block_size=4 memory.force_staging=true sharing.preempt=always)
 endif()
 if(TARGET test-vulkan)
   add_suite_run(batched vulkan batched ARGUMENTS rings.grid_size=4 LABELS slow)

@@ -48,6 +48,27 @@ gb_tenant_info tenant_info(const char *name)
     return info;
 }
 
+void check_quota(void)
+{
+    enum { BATCH = 16384 };
+    define_tenant("small", 2 * MIB);
+    gb_ring *ring = RING(.tenant = "small");
+    static uint64_t ids[BATCH];
+    gb_status status = GB_OK;
+    for (uint64_t first = 1; status == GB_OK && first < MIB; first += BATCH) {
+        for (size_t i = 0; i < BATCH; i++) {
+            ids[i] = first + i;
+        }
+        status = gb_actor_spawn_many(ring, ids, BATCH, GB_NO_BYTES);
+    }
+    assert_status(status, GB_ERROR_QUOTA);
+    assert_contains(gb_last_error(), "small");
+    assert_int_equal(ask(ring, ADD, 3), 3);
+    assert_in_range(tenant_info("small").memory_bytes, MIB / 4, 2 * MIB);
+    assert_ok(gb_ring_destroy(ring));
+    assert_int_equal(tenant_info("small").memory_bytes, 0);
+}
+
 /* Takes the runtime's lock. */
 static gbi_card *enter(void)
 {

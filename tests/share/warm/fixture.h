@@ -26,6 +26,9 @@ uint64_t ask(gb_ring *ring, gb_kind kind, uint64_t value);
 void define_tenant(const char *name, uint64_t memory_quota_bytes);
 gb_tenant_info tenant_info(const char *name);
 
+/* A ring's spawns are refused at its tenant's quota, it goes on, and its end refunds it all. */
+void check_quota(void);
+
 /* As if other programs were keeping the card busy, and its rest never ended. */
 void bar_background(bool is_barred);
 bool is_background_waiting(void);

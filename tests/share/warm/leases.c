@@ -75,6 +75,12 @@ static void a_background_ring_leaves_a_busy_device_and_stays_so_after_a_move(voi
     assert_ok(gb_ring_destroy(ring));
 }
 
+static void its_actors_count_toward_its_tenants_quota(void **state)
+{
+    (void)state;
+    check_quota();
+}
+
 static int start(void **state)
 {
     (void)state;
@@ -90,6 +96,7 @@ static int start(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(its_actors_count_toward_its_tenants_quota),
         cmocka_unit_test(a_lease_ends_for_a_higher_priority_and_not_for_an_equal),
         cmocka_unit_test(a_kernel_that_only_polls_has_no_seat_and_is_not_charged),
         cmocka_unit_test(a_background_ring_leaves_a_busy_device_and_stays_so_after_a_move)};

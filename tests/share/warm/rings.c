@@ -262,6 +262,13 @@ static void a_writer_of_a_bound_buffer_gets_the_seat(void **state)
     }
 }
 
+static void its_actors_count_toward_its_tenants_quota(void **state)
+{
+    (void)state;
+    start("{}");
+    check_quota();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -274,6 +281,7 @@ int main(void)
         TEST(a_ring_goes_ahead_of_turns_that_never_end),
         TEST(a_launch_or_a_handler_lends_its_seat_to_a_ring_that_it_asks),
         TEST(a_handler_may_launch),
+        TEST(its_actors_count_toward_its_tenants_quota),
         TEST(a_handler_that_blocks_loses_its_seat),
         TEST(a_ring_that_is_never_idle_alternates_with_launches),
         TEST(a_writer_of_a_bound_buffer_gets_the_seat)};
