@@ -3,6 +3,7 @@
 
 #include "catalog/kernel.h"
 #include "kernels/library.h"
+#include "share/sharing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -74,6 +75,15 @@ static gb_status start_plan(void *user, gb_plan *plan, const gb_arg *args, const
         .nothing = builtin->library->nothing,
     };
     return builtin->desc->plan(&planner, args, range);
+}
+
+bool gbi_plan_wants_short_pieces(const gbi_planner *planner)
+{
+    gbi_context *context = planner->device->context;
+    gbi_lock(&context->lock);
+    const bool slices = gbi_sharing_slices(context->sharing);
+    gbi_unlock(&context->lock);
+    return slices && gbi_is_cpu(planner->device);
 }
 
 size_t gbi_builtin_example(const gb_kernel *kernel, uint64_t count, gb_arg *args, gb_range *range)

@@ -178,6 +178,10 @@ typedef struct gbi_step_desc {
 gb_status gbi_plan_step(const gbi_planner *planner, const gbi_step_desc *step, gb_range range,
                         const gb_arg *args, size_t arg_count);
 
+/* Whether the steps are for a CPU on which work takes turns, so that each piece of a C function's
+ * range should take a millisecond at most. It takes the runtime's lock. */
+bool gbi_plan_wants_short_pieces(const gbi_planner *planner);
+
 /* Zeros, as an argument. Give a step that overwrites them an `out` parameter, to spare the fill. */
 gb_status gbi_plan_scratch(const gbi_planner *planner, uint64_t count, uint64_t element_bytes,
                            gb_arg *scratch);

@@ -22,8 +22,12 @@ enum {
 /* Blocks of c start at multiples of these, which every path's tile divides. */
 enum { GBI_BLOCK_ROW_GRAIN = 12, GBI_BLOCK_COLUMN_GRAIN = 32 };
 
+/* Terms are added to c this many at a time. */
+enum { GBI_BLOCK_DEPTH_GRAIN = 256 };
+
 typedef struct gbi_matrix_path {
-    /* Its range is a grid of blocks, across and then down, that c is cut into evenly. */
+    /* Its range is a grid of blocks, across and then down, that c is cut into evenly. One more
+     * argument after the product's is the first of the `k` terms that it takes. */
     gb_kernel_function multiply;
     /* Its range is the image's rows. */
     gb_kernel_function convolve;

@@ -12,7 +12,7 @@
 enum {
     TILE_COLUMNS = 2 * LANES,
     LAST_ROWS = 2, /* the tile's height where a whole one does not fit */
-    DEPTH = 256,
+    DEPTH = GBI_BLOCK_DEPTH_GRAIN,
     LINE_BYTES = 64,
     /* One line more than the depth, so that a panel's rows fall in different sets of the cache. */
     PANEL_STRIDE = DEPTH + LINE_BYTES / sizeof(float),
@@ -201,6 +201,7 @@ static span share_of(const gb_call *call, size_t dimension, size_t length, size_
 TARGET static gb_status multiply_blocks(const gb_call *call)
 {
     const gbi_product p = gbi_product_of(call);
+    const size_t first_term = gbi_size_at(call, GBI_PRODUCT_ARG_COUNT);
     const span columns = share_of(call, 0, p.n, GBI_BLOCK_COLUMN_GRAIN);
     const span rows = share_of(call, 1, p.m, GBI_BLOCK_ROW_GRAIN);
     const size_t strip_count = gbi_divide_up(gbi_min(columns.count, PACKED_COLUMNS), TILE_COLUMNS);
@@ -213,9 +214,9 @@ TARGET static gb_status multiply_blocks(const gb_call *call)
     pass work = {.product = &p, .panel = packed, .strips = packed + PANEL_FLOATS};
     for (size_t j = 0; j < columns.count; j += PACKED_COLUMNS) {
         work.columns = (span){columns.first + j, gbi_min(PACKED_COLUMNS, columns.count - j)};
-        for (size_t l = 0; l < p.k; l += DEPTH) {
+        for (size_t l = first_term; l < p.k; l += DEPTH) {
             work.depth = (span){l, gbi_min(DEPTH, p.k - l)};
-            work.beta = l == 0 ? p.beta : 1;
+            work.beta = l == first_term ? p.beta : 1;
             run_pass(&work, rows);
         }
     }

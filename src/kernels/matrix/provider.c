@@ -16,12 +16,17 @@ static gb_status do_without(gbi_provider *provider, const char *reason)
     return GB_OK;
 }
 
+bool gbi_provider_is_named(const gb_device *device)
+{
+    return strcmp(device->context->policy->blas, "auto") != 0;
+}
+
 static gb_status choose_for_cpu(gbi_provider *provider, const gb_device *device)
 {
     const gbi_context *context = device->context;
     const char *wanted = context->policy->blas;
     const uint32_t threads = device->desc.compute_units;
-    if (strcmp(wanted, "auto") != 0) {
+    if (gbi_provider_is_named(device)) {
         const gb_status status =
             gbi_cblas_open(&provider->cblas, wanted, threads, &context->thread_model);
         if (status == GB_ERROR_NOT_FOUND) {

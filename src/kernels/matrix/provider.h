@@ -29,4 +29,7 @@ gb_status gbi_provider_for(const gbi_library *library, gb_device *device,
 
 void gbi_providers_finish(void *state);
 
+/* Whether the policy's `blas` has made the choice. */
+bool gbi_provider_is_named(const gb_device *device);
+
 #endif

@@ -14,6 +14,9 @@ extern const char gbi_matrix_scale_source[];
 /* Each thread packs for itself, so a block of c is as large as keeps all of them busy. */
 enum { BLOCKS_PER_THREAD = 2, BLOCK_SIDE = 512, LEAST_BLOCK_SIDE = 48 };
 
+/* About a millisecond of one thread. */
+#define SHORT_PIECE_MULTIPLICATIONS ((uint64_t)BLOCK_SIDE * BLOCK_SIDE * GBI_BLOCK_DEPTH_GRAIN)
+
 /* A matrix as it lies in its buffer. Its leading dimension is the parameter after that. */
 typedef struct stored {
     size_t index;
@@ -125,17 +128,34 @@ static gb_range grid_of_blocks(uint64_t m, uint64_t n, uint64_t threads)
     return gb_range_2d(across, down);
 }
 
-static gb_status plan_blocks(const gbi_planner *planner, const gb_arg *args, const char *summary)
+/* Smaller blocks would pack more often. So for short pieces it is the terms that are cut, into
+ * steps that each add to c just as one call would have. */
+static gb_status plan_blocks(const gbi_planner *planner, const gb_arg *args, const char *summary,
+                             bool wants_short_pieces)
 {
     const gbi_step_desc step = {.name = "sgemm.blocks",
                                 .summary = summary,
-                                .signature = GBI_PRODUCT_SIGNATURE,
+                                .signature = GBI_PRODUCT_SIGNATURE ", ulong first_term",
                                 .function = gbi_matrix_path_for(planner)->multiply,
                                 .piece = {1, 1, 1}};
-    return gbi_plan_step(planner, &step,
-                         grid_of_blocks(args[GBI_PRODUCT_M].as.u64, args[GBI_PRODUCT_N].as.u64,
-                                        planner->compute_units),
-                         args, GBI_PRODUCT_ARG_COUNT);
+    const uint64_t m = args[GBI_PRODUCT_M].as.u64;
+    const uint64_t n = args[GBI_PRODUCT_N].as.u64;
+    const uint64_t k = args[GBI_PRODUCT_K].as.u64;
+    const gb_range grid = grid_of_blocks(m, n, planner->compute_units);
+    const uint64_t block_area = gbi_divide_up(n, grid.global[0]) * gbi_divide_up(m, grid.global[1]);
+    const uint64_t depth = !wants_short_pieces ? k
+                                               : SHORT_PIECE_MULTIPLICATIONS / block_area /
+                                                     GBI_BLOCK_DEPTH_GRAIN * GBI_BLOCK_DEPTH_GRAIN;
+    gb_arg part[GBI_PRODUCT_ARG_COUNT + 1];
+    memcpy(part, args, GBI_PRODUCT_ARG_COUNT * sizeof *args);
+    for (uint64_t begin = 0; begin < k; begin += depth) {
+        part[GBI_PRODUCT_K] = gb_arg_u64(gbi_min(k, begin + depth));
+        part[GBI_PRODUCT_ARG_COUNT] = gb_arg_u64(begin);
+        GBI_TRY(gbi_plan_step(planner, &step, grid, part, GBI_COUNT(part)));
+        part[GBI_PRODUCT_BETA] = gb_arg_f32(1);
+        part[GBI_PRODUCT_C].flags &= ~(uint32_t)GB_ARG_OVERWRITE;
+    }
+    return GB_OK;
 }
 
 static gb_status plan_cblas(const gbi_planner *planner, const gb_arg *args,
@@ -180,7 +200,11 @@ static gb_status plan_product(const gbi_planner *planner, const gb_arg *args)
                                    (double)args[GBI_PRODUCT_N].as.u64 *
                                    (double)args[GBI_PRODUCT_K].as.u64;
     const char *summary = GBI_OWN_KERNEL;
-    if (multiplications >= LEAST_FOR_LIBRARY && fits_in_ints(args)) {
+    /* Nothing can interrupt a library's call, so then only one that the policy names is used. */
+    const bool wants_short_pieces = multiplications > (double)SHORT_PIECE_MULTIPLICATIONS &&
+                                    gbi_plan_wants_short_pieces(planner);
+    if (multiplications >= LEAST_FOR_LIBRARY && fits_in_ints(args) &&
+        (!wants_short_pieces || gbi_provider_is_named(planner->device))) {
         const gbi_provider *provider = NULL;
         GBI_TRY(gbi_provider_for(planner->builtin->library, planner->device, &provider));
         if (provider->cblas.sgemm != NULL) {
@@ -191,7 +215,7 @@ static gb_status plan_product(const gbi_planner *planner, const gb_arg *args)
         }
         summary = provider->sentence;
     }
-    return planner->wants_functions ? plan_blocks(planner, args, summary)
+    return planner->wants_functions ? plan_blocks(planner, args, summary, wants_short_pieces)
                                     : gbi_plan_tiles(planner, args, summary);
 }
 

@@ -8,6 +8,7 @@ enum {
     WHOLE_MOST_FOR_FEW = 4096, /* if most of the result is not wanted */
     PART_LEAST = 16384,
     PARTS_PER_THREAD = 8,
+    SHORT_PART = 131072, /* about a millisecond's worth */
     BUCKET_LEAST = 1024
 };
 
@@ -45,8 +46,11 @@ static gb_status plan_buckets(const gbi_planner *planner, const gbi_sort_launch 
                               gbi_cpu_sort_job job)
 {
     const uint32_t length = job.common.length;
-    const uint32_t parts = (uint32_t)gbi_min(gbi_divide_up(length, PART_LEAST),
-                                             (uint64_t)planner->compute_units * PARTS_PER_THREAD);
+    uint32_t parts = (uint32_t)gbi_min(gbi_divide_up(length, PART_LEAST),
+                                       (uint64_t)planner->compute_units * PARTS_PER_THREAD);
+    if (length / SHORT_PART > parts && gbi_plan_wants_short_pieces(planner)) {
+        parts = length / SHORT_PART;
+    }
     job.common.parts = parts;
     job.bucket_bits = 6;
     while (job.bucket_bits < GBI_SORT_MOST_BUCKET_BITS &&
