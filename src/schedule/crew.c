@@ -76,11 +76,12 @@ static gbi_crew *create(gbi_task *task)
         return NULL;
     }
     gbi_cutter_init(&crew->cutter, task, slice_ns(scheduler));
+    const gbi_waiter *attendant = gbi_attendant_of(task);
     crew->task = task;
     crew->flow = NULL;
     crew->bounce.count = 0;
     crew->is_misaligned = gbi_find_misaligned(task) != NULL;
-    crew->is_attended = false;
+    crew->is_attended = attendant != NULL && (attendant->blocks || task->as.launch.is_tiny);
     crew->reserved = NULL;
     crew->busy_count = crew->hand_count = 0;
     return task->as.launch.crew = crew;
@@ -169,7 +170,7 @@ static void join_flow(gbi_crew *crew)
 }
 
 /* NULL if the launch has failed instead, and been made ready. */
-static gbi_crew *start(gbi_task *task, bool is_attended)
+static gbi_crew *start(gbi_task *task)
 {
     gbi_crew *crew = create(task);
     if (crew == NULL) {
@@ -177,7 +178,6 @@ static gbi_crew *start(gbi_task *task, bool is_attended)
         gbi_make_ready(task);
         return NULL;
     }
-    crew->is_attended = is_attended;
     join_flow(crew);
     const gbi_outlook outlook = gbi_cutter_outlook(&crew->cutter);
     recruit(crew, &outlook);
@@ -194,7 +194,7 @@ static void serve_backlog(gbi_flow *flow)
     while (!gbi_list_is_empty(&flow->uncrewed) && has_room(flow)) {
         gbi_task *task = gbi_task_of_job(gbi_list_pop(&flow->uncrewed));
         task->line = NULL;
-        start(task, false);
+        start(task);
     }
 }
 
@@ -206,7 +206,7 @@ static void leave_flow(gbi_crew *crew)
 }
 
 /* NULL if it has no crew yet, or never will. */
-static gbi_crew *enlist(gbi_task *task, bool is_attended)
+static gbi_crew *enlist(gbi_task *task)
 {
     gbi_flow *flow = task->as.launch.booking.flow;
     if (task->failure != NULL) {
@@ -215,7 +215,7 @@ static gbi_crew *enlist(gbi_task *task, bool is_attended)
     }
     serve_backlog(flow); /* a reload may have raised the limit */
     if (has_room(flow)) {
-        return start(task, is_attended);
+        return start(task);
     }
     task->line = &flow->uncrewed;
     gbi_list_append(task->line, &task->job.link);
@@ -224,7 +224,7 @@ static gbi_crew *enlist(gbi_task *task, bool is_attended)
 
 void gbi_crew_enlist(gbi_task *task)
 {
-    enlist(task, false);
+    enlist(task);
 }
 
 static void disband(gbi_crew *crew)
@@ -267,7 +267,7 @@ void gbi_crew_promote(gbi_task *task)
     } else if (task->line != NULL) {
         gbi_list_remove(task->line, &task->job.link);
         task->line = NULL;
-        enlist(task, false);
+        enlist(task);
     }
 }
 
@@ -572,14 +572,13 @@ bool gbi_crew_take_step(gbi_task *task, gbi_waiter *self)
         if (crew == NULL) {
             return false;
         }
-        crew->is_attended = self != NULL;
         crew = run_unseated(crew) ? NULL : crew;
     } else if (crew == NULL) {
         /* What a kernel launches is run on that kernel's seat, which it may be waiting to leave. */
         if (gbi_thread_has_seat) {
             return false;
         }
-        crew = enlist(task, self != NULL);
+        crew = enlist(task);
     }
     if (crew != NULL && self != NULL) {
         attend(crew, self);

@@ -92,6 +92,14 @@ static void dispatch(gbi_task *task, gbi_task_state step)
     }
 }
 
+/* The thread that ended one step of a plan can go straight on to the next. */
+static bool is_better_left_asleep(const gbi_task *task)
+{
+    const gbi_waiter *attendant = gbi_attendant_of(task);
+    return attendant->sleep != NULL && !attendant->has_seat &&
+           task->scheduler->context->cpu_workers.max_threads > 1;
+}
+
 /* The CPU's launches need no order among themselves, so its backlog is only for `max_concurrent`.
  * Once work takes turns, each flow has a backlog of its own in its place. */
 static void start_cpu_launches(gbi_stream *stream)
@@ -101,7 +109,7 @@ static void start_cpu_launches(gbi_stream *stream)
     while (!gbi_list_is_empty(&stream->backlog) &&
            (takes_turns || stream->launches_in_flight < max_concurrent)) {
         gbi_task *task = gbi_task_of_job(gbi_list_pop(&stream->backlog));
-        if (takes_turns && !goes_to_caller(task)) {
+        if (takes_turns && (!goes_to_caller(task) || is_better_left_asleep(task))) {
             gbi_crew_enlist(task);
         } else {
             stream->launches_in_flight++;

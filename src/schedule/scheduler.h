@@ -29,6 +29,7 @@ typedef struct gbi_waiter {
     struct gbi_stream *stream; /* where its latest launch was queued, and with what ticket */
     uint64_t ticket;
     gbi_condition *sleep; /* while it is asleep */
+    bool has_seat;        /* likewise: it is inside a kernel, which has a seat on the CPU */
     gbi_link link;
 } gbi_waiter;
 

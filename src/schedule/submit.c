@@ -26,6 +26,7 @@ static bool sleep_on(gbi_task *task, gbi_waiter *self, uint64_t deadline_ns)
     gbi_condition_init(&condition);
     gbi_end_pause(task->scheduler);
     self->sleep = &condition;
+    self->has_seat = gbi_thread_has_seat;
     gbi_list_append(&task->waiters, &self->link);
     const bool has_time =
         gbi_condition_wait(&condition, &task->scheduler->context->lock, deadline_ns);
