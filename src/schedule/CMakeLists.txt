@@ -8,6 +8,8 @@ gpubridge_add_part(schedule
   choice.c
   cost.c
   crew.c
+  crew_pool.c
+  crew_run.c
   cutter.c
   dependencies.c
   exit.c

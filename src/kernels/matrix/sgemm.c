@@ -12,10 +12,10 @@ extern const char gbi_matrix_scale_source[];
 #define LEAST_FOR_LIBRARY (64.0 * 64 * 64)
 
 /* Each thread packs for itself, so a block of c is as large as keeps all of them busy. */
-enum { BLOCKS_PER_THREAD = 2, BLOCK_SIDE = 512, LEAST_BLOCK_SIDE = 48 };
+enum { BLOCKS_PER_THREAD = 2, BLOCK_SIDE = 512, SHORT_BLOCK_SIDE = 256, LEAST_BLOCK_SIDE = 48 };
 
 /* About a millisecond of one thread. */
-#define SHORT_PIECE_MULTIPLICATIONS ((uint64_t)BLOCK_SIDE * BLOCK_SIDE * GBI_BLOCK_DEPTH_GRAIN)
+#define SHORT_PIECE_MULTIPLICATIONS ((uint64_t)1 << 26)
 
 /* A matrix as it lies in its buffer. Its leading dimension is the parameter after that. */
 typedef struct stored {
@@ -117,10 +117,10 @@ static gb_status plan_scaling(const gbi_planner *planner, const gb_arg *args)
 }
 
 /* Halves the longer side of a block until every thread has some, or they would be too small. */
-static gb_range grid_of_blocks(uint64_t m, uint64_t n, uint64_t threads)
+static gb_range grid_of_blocks(uint64_t m, uint64_t n, uint64_t side, uint64_t threads)
 {
-    uint64_t across = gbi_divide_up(n, BLOCK_SIDE);
-    uint64_t down = gbi_divide_up(m, BLOCK_SIDE);
+    uint64_t across = gbi_divide_up(n, side);
+    uint64_t down = gbi_divide_up(m, side);
     while (threads > 1 && across * down < threads * BLOCKS_PER_THREAD &&
            gbi_max(n / across, m / down) / 2 >= LEAST_BLOCK_SIDE) {
         *(n / across > m / down ? &across : &down) *= 2;
@@ -128,8 +128,8 @@ static gb_range grid_of_blocks(uint64_t m, uint64_t n, uint64_t threads)
     return gb_range_2d(across, down);
 }
 
-/* Smaller blocks would pack more often. So for short pieces it is the terms that are cut, into
- * steps that each add to c just as one call would have. */
+/* Much smaller blocks would spend their time packing. So for short pieces the terms are cut too,
+ * into steps that each add to c just as one call would have. */
 static gb_status plan_blocks(const gbi_planner *planner, const gb_arg *args, const char *summary,
                              bool wants_short_pieces)
 {
@@ -141,7 +141,8 @@ static gb_status plan_blocks(const gbi_planner *planner, const gb_arg *args, con
     const uint64_t m = args[GBI_PRODUCT_M].as.u64;
     const uint64_t n = args[GBI_PRODUCT_N].as.u64;
     const uint64_t k = args[GBI_PRODUCT_K].as.u64;
-    const gb_range grid = grid_of_blocks(m, n, planner->compute_units);
+    const gb_range grid = grid_of_blocks(m, n, wants_short_pieces ? SHORT_BLOCK_SIDE : BLOCK_SIDE,
+                                         planner->compute_units);
     const uint64_t block_area = gbi_divide_up(n, grid.global[0]) * gbi_divide_up(m, grid.global[1]);
     const uint64_t depth = !wants_short_pieces ? k
                                                : SHORT_PIECE_MULTIPLICATIONS / block_area /

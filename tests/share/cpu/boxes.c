@@ -158,6 +158,59 @@ static void the_built_ins_pass_their_self_test_in_slices(void **state)
     assert_ok(gb_device_selftest(device_of("cpu")));
 }
 
+static float *multiply(gb_priority priority, gb_buffer *a)
+{
+    enum { M = 300, N = 290, K = 3500 };
+    gb_buffer *c = new_buffer_of(contents_of(a), (uint64_t)M * N * sizeof(float));
+    assert_ok(
+        gb_launch(kernel_named("sgemm"), GB_DESC(gb_launch_desc, .priority = priority),
+                  GB_ARGS(gb_arg_u32(1), gb_arg_u32(0), gb_arg_u64(M), gb_arg_u64(N), gb_arg_u64(K),
+                          gb_arg_f32(0.5F), gb_arg_buffer(a), gb_arg_u64(0), gb_arg_buffer(a),
+                          gb_arg_u64(0), gb_arg_f32(3), gb_arg_buffer(c), gb_arg_u64(0)),
+                  NULL));
+    return contents_of(c);
+}
+
+static uint32_t *scrambled(size_t count)
+{
+    uint32_t *words = numbers_from(0, count);
+    for (size_t i = 0; i < count; i++) {
+        words[i] *= 2654435761U;
+    }
+    return words;
+}
+
+static void a_product_in_short_pieces_has_the_same_bits(void **state)
+{
+    (void)state;
+    enum { FLOATS = 300 * 3500 };
+    start_cpu(2, "blas: off");
+    uint32_t *words = scrambled(FLOATS);
+    for (size_t i = 0; i < FLOATS; i++) {
+        words[i] = (words[i] & 0x807fffffU) | 0x3f000000U; /* from a half to 1, of either sign */
+    }
+    gb_buffer *a = new_buffer_of(words, FLOATS * sizeof(float));
+    const float *whole = multiply(GB_PRIORITY_DEFAULT, a);
+    assert_int_equal(info_of(device_of("cpu")).launches, 1);
+    assert_same_bytes(multiply(GB_PRIORITY_LOW, a), whole, sizeof(float) * 300 * 290);
+    assert_true(info_of(device_of("cpu")).launches > 2);
+}
+
+static void a_sort_in_short_pieces_has_the_same_result(void **state)
+{
+    (void)state;
+    enum { KEYS = 1200000, BYTES = KEYS * 4 };
+    start_cpu(1, "");
+    gb_buffer *keys = new_buffer_of(scrambled(KEYS), BYTES);
+    gb_buffer *sorted[] = {new_buffer(BYTES), new_buffer(BYTES)};
+    for (size_t i = 0; i < 2; i++) {
+        const gb_priority priority = i == 0 ? GB_PRIORITY_DEFAULT : GB_PRIORITY_LOW;
+        assert_ok(gb_launch(kernel_named("sort/u32"), GB_DESC(gb_launch_desc, .priority = priority),
+                            GB_ARGS(gb_arg_buffer(keys), gb_arg_buffer(sorted[i])), NULL));
+    }
+    assert_holds(sorted[1], contents_of(sorted[0]));
+}
+
 static gb_status count_calls(const gb_call *call)
 {
     dawdle();
@@ -202,6 +255,8 @@ int run_box_tests(void)
         TEST(a_misaligned_wrap_is_copied_once_for_all_slices),
         TEST(a_part_of_a_split_launch_keeps_to_its_rows),
         TEST(the_built_ins_pass_their_self_test_in_slices),
+        TEST(a_product_in_short_pieces_has_the_same_bits),
+        TEST(a_sort_in_short_pieces_has_the_same_result),
         TEST(a_host_function_is_called_once),
         TEST(a_function_that_is_slow_to_start_gets_large_boxes),
     };
