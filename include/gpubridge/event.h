@@ -26,9 +26,10 @@ GB_API gb_status gb_event_on_finish(gb_event *event, gb_event_function function,
 GB_API gb_device *gb_event_device(gb_event *event);
 
 /* Ends the event at once with GB_ERROR_CANCELLED. The work counts as failed: its outputs give
- * errors, and so does work that reads them. A kernel that has started runs on until its device is
- * done with it, and work on the same bytes waits for that. GB_ERROR_BUSY, which changes nothing, if
- * the event has ended, or is that of a read or a write that has started. */
+ * errors, and so does work that reads them. A launch that runs in slices (docs/faults.md) starts no
+ * more of them, and any other that has started runs to its end. Work on the same bytes waits for
+ * that. GB_ERROR_BUSY, which changes nothing, if the event has ended, or is that of a read or a
+ * write that has started. */
 GB_API gb_status gb_event_cancel(gb_event *event);
 
 /* Gives up the handle. The work goes on. NULL is ignored. */

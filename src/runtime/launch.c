@@ -56,6 +56,11 @@ static gb_status add_task(gb_plan *plan, const gbi_invocation *invocation)
 static gb_status open_venue(gb_plan *plan)
 {
     gbi_venue *venue = plan->in.venue;
+    /* Built-ins plan for slices once sharing is on, which this launch may be the first to ask for.
+     */
+    gbi_owner owner = {0};
+    GBI_TRY(gbi_owner_find(&plan->runtime->sharing, plan->in.target.tenant,
+                           plan->in.target.priority, &owner));
     const gb_status status =
         gbi_venue_open(venue, &plan->runtime->scheduler, plan->in.caller, &plan->in.target);
     if (status != GB_OK) {

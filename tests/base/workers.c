@@ -118,6 +118,57 @@ static void jobs_run_by_rank_and_then_in_order(void **state)
     }
 }
 
+/* The caller's index of the loop ends only when the job has run, and the helper's once it is
+ * posted.
+ */
+typedef struct errand {
+    gbi_job job;
+    pthread_t caller;
+    atomic_uint helped;
+    atomic_bool is_posted;
+    atomic_bool has_run;
+    unsigned helped_first;
+} errand;
+
+static void run_errand(gbi_job *job)
+{
+    errand *own = GBI_CONTAINER(job, errand, job);
+    own->helped_first = own->helped;
+    own->has_run = true;
+}
+
+static void await_errand(void *user, uint64_t index)
+{
+    (void)index;
+    errand *own = user;
+    if (!pthread_equal(pthread_self(), own->caller)) {
+        own->helped++;
+        while (!own->is_posted) {
+            gbi_thread_yield();
+        }
+    } else if (!own->is_posted) {
+        while (own->helped == 0) {
+            gbi_thread_yield();
+        }
+        workers.max_threads = 1; /* so that only the helper can run the job */
+        gbi_workers_press(&workers, &own->job);
+        own->is_posted = true;
+        while (!own->has_run) {
+            gbi_thread_yield();
+        }
+    }
+}
+
+static void a_helper_leaves_its_loop_for_a_pressing_job(void **state)
+{
+    (void)state;
+    errand own = {.job.run = run_errand, .caller = pthread_self()};
+    gbi_workers_init(&workers, "test", NULL, 2, 0);
+    gbi_workers_parallel_for(&workers, INDICES, await_errand, &own);
+    gbi_workers_finish(&workers);
+    assert_int_equal(own.helped_first, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -125,6 +176,7 @@ int main(void)
         cmocka_unit_test(a_loop_gets_all_the_threads_and_one_thread_starts_none),
         cmocka_unit_test(finishing_runs_every_job_that_was_posted),
         cmocka_unit_test(jobs_run_by_rank_and_then_in_order),
+        cmocka_unit_test(a_helper_leaves_its_loop_for_a_pressing_job),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
