@@ -42,7 +42,8 @@ gb_status gbi_areas_request(gbi_device_engine *engine, uint32_t bound_count)
                                 .buffers = held,
                                 .buffer_count = GBI_AREA_COUNT + bound_count,
                                 .notify = notice_hold,
-                                .user = engine};
+                                .user = engine,
+                                .owner = engine->settings->owner};
     return gbi_hold_request(engine->scheduler, &desc, &engine->hold);
 }
 

@@ -157,7 +157,6 @@ static gb_status list_candidates(const gbi_ring_settings *settings, const gbi_wi
     if (last_resort != 0) {
         list->devices[list->count++] = devices->all[0];
     }
-    put_last(list, set & ~gbi_meter_avoid_busy(devices->context->meter, set));
     if (wishes->preferred != NULL) {
         put_last(list, ~wishes->preferred->bit);
     }

@@ -59,7 +59,7 @@ void check_quota(void)
         for (size_t i = 0; i < BATCH; i++) {
             ids[i] = first + i;
         }
-        status = gb_actor_spawn_many(ring, ids, BATCH, GB_NO_BYTES);
+        status = gb_actor_spawn_batch(ring, ids, BATCH, GB_NO_BYTES);
     }
     assert_status(status, GB_ERROR_QUOTA);
     assert_contains(gb_last_error(), "small");
