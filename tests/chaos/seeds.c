@@ -87,6 +87,7 @@ static rig_tally run_seeds(rig_mode mode, uint64_t usual_count)
     if (count < usual_count) {
         skip(); /* too few to be sure of every kind of fault */
     }
+    assert_true(tally.shared_launches > 0);
     assert_true(tally.graph.words_compared > 0 && tally.graph.recorded_launches > 0);
     for (sim_step step = 0; step < SIM_STEP_COUNT; step++) {
         assert_int_equal(tally.faults[step] > 0, mode != RIG_CALM && step != SIM_FREE);
