@@ -79,7 +79,7 @@ gbi_entry *gbi_journal_record(gbi_memory *memory, const gbi_entry_desc *desc);
 /* Just after gbi_uses_begin: makes the entry the origin of what it writes. */
 void gbi_entry_publish(gbi_entry *entry, gbi_uses uses);
 
-/* The launch has finished. */
+/* The launch has finished, or else the transaction that it was part of. It takes a reference. */
 void gbi_entry_commit(gbi_memory *memory, gbi_entry *entry, bool has_failed);
 
 /* Takes back gbi_uses_begin for a launch that is to run again, after doing so for all that followed

@@ -1,6 +1,7 @@
 /* Puts a call's launches between a gate and a group, and commits or rolls back what they wrote. */
 #include "schedule/transaction.h"
 
+#include "memory/journal.h"
 #include "memory/undo.h"
 #include "schedule/cancel.h"
 
@@ -13,6 +14,10 @@ typedef struct gbi_transaction {
     /* A task has room for only one launch's. The gate's uses are the first of the group's. */
     gbi_use *uses;
     gbi_claim *claims;
+    /* Those of finished steps that wrote scratch, which a sequence keeps. After a rollback no
+     * rebuild may replay them: that would bring back what the steps before them wrote. */
+    size_t entry_count;
+    gbi_entry **entries;
 } gbi_transaction;
 
 /* With NULL it only counts. */
@@ -97,19 +102,25 @@ gb_status gbi_transaction_open(gbi_scheduler *scheduler, gbi_list *tasks)
         return GB_OK;
     }
     GBI_TRY(enclose(scheduler, tasks));
+    size_t task_count = 0;
+    GBI_LIST_EACH (link, tasks) {
+        task_count++;
+    }
     gbi_transaction *made =
-        calloc(1, sizeof *made + count * (sizeof(gbi_use) + 2 * sizeof(gbi_claim)));
+        calloc(1, sizeof *made + count * (sizeof(gbi_use) + 2 * sizeof(gbi_claim)) +
+                      task_count * sizeof(gbi_entry *));
     if (made == NULL) {
         return GBI_NO_MEMORY();
     }
     made->group = gbi_task_of_link(tasks->last);
+    made->references = task_count;
     made->uses = (gbi_use *)(made + 1);
     made->claims = (gbi_claim *)(made->uses + count);
+    made->entries = (gbi_entry **)(made->claims + 2 * count);
     list_uses(tasks, made->uses);
     stake_out(made, gbi_task_of_link(tasks->first), merge(made->uses, count));
     GBI_LIST_EACH (link, tasks) {
         gbi_task_of_link(link)->transaction = made;
-        made->references++;
     }
     return GB_OK;
 }
@@ -148,8 +159,24 @@ gb_status gbi_transaction_prepare(gbi_task *step)
     return status;
 }
 
+static bool writes_scratch(gbi_uses uses)
+{
+    GBI_EACH_USE (use, uses) {
+        if (use->storage->is_scratch && gbi_use_writes(use)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void end_step(gbi_task *step)
 {
+    gbi_transaction *transaction = step->transaction;
+    gbi_entry *entry = step->as.launch.entry;
+    if (entry != NULL && writes_scratch(step->uses)) {
+        gbi_version_retain(&entry->version);
+        transaction->entries[transaction->entry_count++] = entry;
+    }
     if (step->failure == NULL) {
         const gb_status status = gbi_uses_heal(step->uses);
         if (status != GB_OK) {
@@ -157,19 +184,23 @@ static void end_step(gbi_task *step)
         }
     }
     if (step->failure != NULL && !step->is_called_off) {
-        gbi_call_off_steps(step->transaction->group, step, step->failure);
+        gbi_call_off_steps(transaction->group, step, step->failure);
     }
 }
 
 static void end_group(gbi_task *group)
 {
+    gbi_transaction *transaction = group->transaction;
     const gbi_failure *failure = group->failure;
     if (failure != NULL) {
         gbi_log(&group->scheduler->context->logger, GBI_LOG_SCHEDULE,
                 failure->status == GB_ERROR_CANCELLED ? GB_LOG_INFO : GB_LOG_WARN,
                 "rolled a transaction back: %s", failure->sentence);
     }
-    gbi_undo_log_close(&group->transaction->log, failure != NULL);
+    gbi_undo_log_close(&transaction->log, failure != NULL);
+    for (size_t i = 0; i < transaction->entry_count; i++) {
+        gbi_entry_commit(group->scheduler->memory, transaction->entries[i], failure != NULL);
+    }
 }
 
 void gbi_transaction_record_outcome(gbi_task *task)

@@ -299,6 +299,7 @@ static void a_bad_flow_is_refused_before_anything_is_touched(void **state)
         {{.input = array, .item_count = UINT64_MAX / 2}, "larger than memory"},
         {{.source = never_asked, .batch_items = 1024, .memory_bytes = 12287}, "needs 12288 bytes"},
         {{.source = never_asked, .flags = GB_LAUNCH_NO_BLOCK}, "only GB_LAUNCH_FALLBACK"},
+        {{.source = never_asked, .flags = GB_LAUNCH_TRANSACTIONAL}, "cannot be transactional"},
         {{.source = never_asked, .retry = GB_DESC(gb_retry_rule, .flags = 64)}, "gb_retry_rule"},
         {{.device = "cuda:x"}, "cuda:x"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

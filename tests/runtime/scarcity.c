@@ -143,6 +143,36 @@ static void lose_work(program *run)
     add_to_part(run, 0, "sim", GB_LAUNCH_FALLBACK);
 }
 
+/* With no memory even for a rollback its bytes give errors, but they are never wrong. */
+static void try_to_add(program *run, uint64_t first, const char *selector)
+{
+    gb_buffer *y = NULL;
+    gb_buffer *x = NULL;
+    worked(run, gb_buffer_view(run->x, first * 4, PART * sizeof(float), &x));
+    worked(run, gb_buffer_view(run->y, first * 4, PART * sizeof(float), &y));
+    const gb_status status =
+        gb_launch(run->saxpy,
+                  GB_DESC(gb_launch_desc, .flags = GB_LAUNCH_TRANSACTIONAL | GB_LAUNCH_WAIT,
+                          .device = selector),
+                  GB_ARGS(gb_arg_f32(2), gb_arg_buffer(x), gb_arg_buffer(y)), NULL);
+    if (status != GB_ERROR_KERNEL && worked(run, status)) {
+        for (size_t i = first; i < first + PART; i++) {
+            run->ys[i] += 2 * run->xs[i];
+        }
+    }
+    gb_buffer_release(x);
+    gb_buffer_release(y);
+}
+
+/* The launch that fails changes bytes of the device's and of the host's. */
+static void roll_work_back(program *run)
+{
+    try_to_add(run, PART, "sim");
+    sim_fail(run->gpu, SIM_LAUNCH, GB_ERROR_KERNEL, 0, 1);
+    try_to_add(run, PART + PART / 2, "sim");
+    try_to_add(run, PART, "cpu");
+}
+
 /* Whatever stops it, the results that it says it has delivered are right. */
 static void stream_items(program *run)
 {
@@ -202,18 +232,28 @@ static int run_a_pipeline(const gb_policy *policy, uint32_t flags)
     return run_around(stream_items, (gb_runtime_desc){.policy = policy, .flags = flags}, NULL);
 }
 
-static int lose_a_device(const gb_policy *policy, uint32_t flags)
+static int run_with_gpu(void (*work)(program *run), const gb_policy *policy, uint32_t flags)
 {
     sim_backend *sim = sim_create("sim");
     sim_device *gpu =
         sim_add(sim, &(sim_desc){.card.memory_bytes = 256 * KIB, .mess = SIM_LEAVES_GARBAGE});
     const gb_backend *table = sim_table(sim);
     const int failures = run_around(
-        lose_work,
+        work,
         (gb_runtime_desc){.policy = policy, .flags = flags, .backends = &table, .backend_count = 1},
         gpu);
     sim_destroy(sim);
     return failures;
+}
+
+static int lose_a_device(const gb_policy *policy, uint32_t flags)
+{
+    return run_with_gpu(lose_work, policy, flags);
+}
+
+static int run_transactions(const gb_policy *policy, uint32_t flags)
+{
+    return run_with_gpu(roll_work_back, policy, flags);
 }
 
 /* It is apart from the above, whose every pass would otherwise parse the ring's source. */
@@ -299,6 +339,12 @@ static void neither_does_a_refusal_while_a_loss_is_made_good(void **state)
     assert_true(replays > 0);
 }
 
+static void neither_does_a_refusal_in_a_transaction(void **state)
+{
+    (void)state;
+    refuse_each_request(run_transactions, 0, false);
+}
+
 static void neither_does_a_refusal_in_a_pipeline(void **state)
 {
     (void)state;
@@ -317,6 +363,7 @@ int main(void)
         cmocka_unit_test(one_refusal_anywhere_leaks_nothing_and_gives_no_wrong_byte),
         cmocka_unit_test(neither_does_a_refusal_of_everything_from_some_point_on),
         cmocka_unit_test(neither_does_a_refusal_while_a_loss_is_made_good),
+        cmocka_unit_test(neither_does_a_refusal_in_a_transaction),
         cmocka_unit_test(neither_does_a_refusal_in_a_pipeline),
         cmocka_unit_test(neither_does_a_refusal_while_an_actor_type_is_registered),
     };

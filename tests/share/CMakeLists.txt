@@ -4,6 +4,7 @@ foreach(folder IN ITEMS
     load
     stream
     tenants
+    transaction
     turns
     warm
 )

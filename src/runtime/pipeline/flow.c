@@ -152,6 +152,10 @@ gb_status gbi_pipeline_flow_init(gbi_pipeline_flow *flow, const gb_flow_desc *de
 {
     gb_flow_desc *given = &flow->desc;
     GBI_TRY(gbi_struct_read(given, sizeof *given, desc, "gb_flow_desc"));
+    if (given->flags & GB_LAUNCH_TRANSACTIONAL) {
+        return REFUSE("a pipeline cannot be transactional: it delivers results as it goes, and its "
+                      "report says how many");
+    }
     if (given->flags & ~(uint32_t)GB_LAUNCH_FALLBACK) {
         return REFUSE("gb_flow_desc.flags takes only GB_LAUNCH_FALLBACK");
     }
