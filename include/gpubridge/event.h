@@ -29,7 +29,9 @@ GB_API gb_device *gb_event_device(gb_event *event);
  * errors, and so does work that reads them. A launch that runs in slices (docs/faults.md) starts no
  * more of them, and any other that has started runs to its end. Work on the same bytes waits for
  * that. GB_ERROR_BUSY, which changes nothing, if the event has ended, or is that of a read or a
- * write that has started. */
+ * write that has started.
+ *
+ * A launch with GB_LAUNCH_TRANSACTIONAL leaves no errors: after GB_OK here it is rolled back. */
 GB_API gb_status gb_event_cancel(gb_event *event);
 
 /* Gives up the handle. The work goes on. NULL is ignored. */

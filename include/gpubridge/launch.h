@@ -212,7 +212,8 @@ typedef struct gb_launch_desc {
  *
  * `desc` may be NULL for a kernel that works out its own range. `event` may be NULL; otherwise it
  * gets an event for the caller to release. A launch that is refused changes nothing. One that fails
- * later leaves errors in place of its outputs, and fails the work that reads them. */
+ * later leaves errors in place of its outputs, and fails the work that reads them, unless it has
+ * GB_LAUNCH_TRANSACTIONAL. */
 GB_API gb_status gb_launch(gb_kernel *kernel, const gb_launch_desc *desc, const gb_arg *args,
                            size_t arg_count, gb_event **event);
 

@@ -68,7 +68,8 @@ typedef struct gb_split_desc {
 
 /* gb_launch, with the range cut into a part for each device that `desc` allows and that is worth
  * using, which may be just one. Each part sees whole buffers, and the whole launch's IDs and sizes.
- * The event ends when all parts have; one that fails leaves errors in its own rows.
+ * The event ends when all parts have; one that fails leaves errors in its own rows, or under
+ * GB_LAUNCH_TRANSACTIONAL rolls all parts back.
  *
  * It refuses a plan, a kernel with atomics on global memory or with no variant that can be cut, and
  * divisions under which parts would race. It cannot check that the kernel keeps to them.

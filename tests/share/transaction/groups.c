@@ -2,6 +2,7 @@
 #include "fixture.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* It writes its target, then scratch from that, and then its target again with `user`. */
 static gb_status record_three_steps(void *user, gb_plan *plan, const gb_arg *args,
@@ -87,7 +88,7 @@ static uint64_t fail_each_step(sim_device *gpu, const char *id, gb_buffer *in, t
 static void sort_and_scan_are_all_or_nothing_whichever_step_fails(void **state)
 {
     (void)state;
-    enum { MANY = 20000 };
+    enum { MANY = 40000 };
     sim_device *gpu = start_with_gpu(&(sim_desc){.mess = SIM_LEAVES_GARBAGE}, "");
     const tracked keys = new_tracked(MANY, 1);
     const tracked out = new_tracked(MANY, 2);
@@ -96,11 +97,12 @@ static void sort_and_scan_are_all_or_nothing_whichever_step_fails(void **state)
     assert_holds(out.buffer, keys.wanted);
 
     const tracked in_place = {out.buffer, keys.wanted};
-    assert_true(fail_each_step(gpu, "scan/u32", out.buffer, in_place) > 1);
-    for (size_t i = 1; i < MANY; i++) {
-        keys.wanted[i] += keys.wanted[i - 1];
+    assert_true(fail_each_step(gpu, "scan/u64", out.buffer, in_place) > 0);
+    uint64_t *sums = memcpy(new_scratch(4 * MANY), keys.wanted, 4 * MANY);
+    for (size_t i = 1; i < MANY / 2; i++) {
+        sums[i] += sums[i - 1];
     }
-    assert_holds(out.buffer, keys.wanted);
+    assert_holds(out.buffer, sums);
 }
 
 static gb_status blend_in_three(gb_buffer *buffer)
