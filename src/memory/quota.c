@@ -2,6 +2,7 @@
 #include "memory/quota.h"
 
 #include "memory/room.h"
+#include "memory/snapshot.h"
 #include "share/sharing.h"
 
 #include <inttypes.h>
@@ -228,7 +229,8 @@ static void drop_unpaid(gbi_uses uses, const gbi_node *node)
     GBI_EACH_USE (use, uses) {
         gbi_replica *replica = gbi_replica_on(use->storage, node);
         if (replica != NULL && replica->payer == NULL && replica->pins == 0 &&
-            replica->valid.count == 0) {
+            replica->valid.count == 0 &&
+            !gbi_replica_has_snapshot(replica, gbi_buffer_range(&use->storage->whole))) {
             gbi_replica_drop(replica);
         }
     }
