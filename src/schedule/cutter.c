@@ -115,7 +115,9 @@ static uint64_t choose_size(const gbi_cutter *cutter, uint64_t room_ns, uint64_t
     }
     cells = fmax(cells, fmax(SHORTEST_BOX_NS, SETUP_FACTOR * cutter->setup_ns) / cutter->cell_ns);
     cells = fmin(cells + 0.5, (double)gbi_min(cutter->reach, left));
-    return gbi_max((uint64_t)cells, may_have_setup && !cutter->has_compared ? 2 : 1);
+    /* Only a larger box shows a setup, and one that was delayed hides it, so it is tried again. */
+    const bool is_comparison_due = may_have_setup && cutter->singles >= 2 * cutter->compared_at;
+    return gbi_max((uint64_t)cells, is_comparison_due ? 2 : 1);
 }
 
 /* Hands out at most `wanted` cells: part of a row, whole rows, or whole planes. */
@@ -151,10 +153,10 @@ static void learn(gbi_cutter *cutter, uint64_t cell_count, uint64_t elapsed_ns)
     cutter->most_ns = gbi_max(cutter->most_ns, elapsed_ns);
     cutter->reach = gbi_max(cutter->reach, gbi_min(cell_count, UINT64_MAX / GROWTH) * GROWTH);
     if (cell_count == 1) {
-        cutter->singles += cutter->singles < CONVINCING_SINGLES;
-    } else if (cutter->singles == CONVINCING_SINGLES) {
+        cutter->singles++;
+    } else if (cutter->singles >= CONVINCING_SINGLES) {
         cutter->setup_ns = fmax((double)cutter->least_ns - cell_ns, 0);
-        cutter->has_compared = true;
+        cutter->compared_at = cutter->singles;
     }
 }
 

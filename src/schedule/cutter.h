@@ -19,14 +19,14 @@ typedef struct gbi_cutter {
     gbi_mutex lock; /* guards all below; the runtime's may be held when it is taken */
     uint64_t next;  /* the first cell not yet handed out, counting along rows */
     bool is_stopped;
-    double cell_ns;    /* 0: unknown */
-    uint64_t reach;    /* the most cells in one box, until a large one has been timed */
-    uint64_t busy_ns;  /* of all boxes that have ended */
-    uint64_t least_ns; /* of the quickest of those */
-    uint64_t most_ns;  /* and of the slowest */
-    double setup_ns;   /* what a box seems to cost whatever its size */
-    uint32_t singles;  /* how many boxes of one cell have ended */
-    bool has_compared; /* a larger one has, after those */
+    double cell_ns;       /* 0: unknown */
+    uint64_t reach;       /* the most cells in one box, until a large one has been timed */
+    uint64_t busy_ns;     /* of all boxes that have ended */
+    uint64_t least_ns;    /* of the quickest of those */
+    uint64_t most_ns;     /* and of the slowest */
+    double setup_ns;      /* what a box seems to cost whatever its size */
+    uint64_t singles;     /* how many boxes of one cell have ended */
+    uint64_t compared_at; /* `singles` when `setup_ns` was last worked out */
 } gbi_cutter;
 
 /* What has yet to be handed out. */

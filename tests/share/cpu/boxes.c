@@ -233,18 +233,29 @@ static void a_host_function_is_called_once(void **state)
     assert_int_equal(calls, 1);
 }
 
+/* The first call that has more than one item takes far longer than the others. */
+static gb_status start_slowly(const gb_call *call)
+{
+    const bool is_delayed =
+        call->end[0] - call->begin[0] > 1 && !atomic_exchange((atomic_bool *)call->user, true);
+    for (int i = 0; i < (is_delayed ? 20 : 1); i++) {
+        dawdle();
+    }
+    return GB_OK;
+}
+
 /* Every call outlasts a slice, so sizing by time alone would call it for each item. */
 static void a_function_that_is_slow_to_start_gets_large_boxes(void **state)
 {
     (void)state;
-    start_cpu(2, SLICED);
-    atomic_uint calls = 0;
-    gb_event *event = start_on("cpu", register_function("setup", "", count_calls, &calls),
-                               gb_range_1d(ENDLESS_ITEMS), NULL, 0);
+    start_cpu(1, SLICED);
+    atomic_bool has_grown = false;
+    job slow = {.kernel = register_function("setup", "", start_slowly, &has_grown)};
+    gb_event *event = start_job(&slow, (gb_launch_desc){0});
     const gb_status status = finish(event);
     gb_event_cancel(event);
     assert_ok(status);
-    assert_true(calls > 1);
+    assert_true(has_grown);
 }
 
 int run_box_tests(void)
