@@ -15,13 +15,15 @@ typedef struct gbi_timing {
     float doubt;          /* 0, or the mildest of the latest surprises in a row, as a ratio */
     float doubted_ns;     /* how long those runs took */
     float passed_over_ns; /* what has gone to other devices since one came here */
+    float wild_ns;        /* 0, or how long it has lately been seen to take with other values */
     uint32_t values;      /* a hash of the last run's value arguments */
     uint32_t batch;       /* the last that it learned from */
     uint8_t samples;      /* in this process */
     uint8_t steadiness;   /* how many runs in a row have taken about what was predicted */
     uint8_t trials;       /* since it last won a launch */
     uint8_t doubted_runs;
-    bool has_encore; /* it is owed a second measured run */
+    uint8_t wildness; /* how many runs with new values must agree before `wild_ns` is forgotten */
+    bool has_encore;  /* it is owed a second measured run */
     bool has_blamed_device;
 } gbi_timing;
 
@@ -54,7 +56,6 @@ typedef struct gbi_program {
     uint32_t timed_classes; /* a bit for each of `timings` that is set */
     uint32_t tallied_classes;
     uint32_t indifference; /* rises while new value arguments make no difference to its time */
-    uint32_t wildness;     /* not 0 for a while after they have made a great one */
     gbi_timing timings[GBI_SIZE_CLASSES];
     gbi_tally tallies[GBI_SIZE_CLASSES];
 } gbi_program;

@@ -24,10 +24,9 @@
 /* A program's `indifference` goes up by one for each run with new values that is no surprise. */
 enum { INDIFFERENT = 6, MOST_INDIFFERENT = 12, INDIFFERENCE_LOST = 3 };
 
-/* New values that change a long run's time by this factor make the program wild, until so many runs
- * with new values have been no surprise. */
+/* New values that change a run's time by this factor are remembered, until so many runs with new
+ * values have been no surprise. */
 #define WILD_RATIO 8
-#define WILD_NS 1e6
 #define TAMING_RUNS 16
 
 /* FNV-1a. */
@@ -126,6 +125,18 @@ static double weigh_surprise(gbi_timing *timing, const gb_device *device, double
     return ratio;
 }
 
+/* For a run with new values. A mean would soon forget the rare long run among many short ones. */
+static void weigh_wildness(gbi_timing *timing, double ratio, double elapsed_ns, bool agrees)
+{
+    if (ratio > WILD_RATIO || ratio * WILD_RATIO < 1) {
+        const float longer_ns = (float)(ratio > 1 ? elapsed_ns : elapsed_ns / ratio);
+        timing->wild_ns = longer_ns > timing->wild_ns ? longer_ns : timing->wild_ns;
+        timing->wildness = TAMING_RUNS;
+    } else if (agrees && timing->wildness != 0 && --timing->wildness == 0) {
+        timing->wild_ns = 0;
+    }
+}
+
 /* The kernel's usual time, which was `usual_ns` before this run. */
 static double revise(const gbi_launch *launch, uint32_t values, double usual_ns, double elapsed_ns)
 {
@@ -135,14 +146,12 @@ static double revise(const gbi_launch *launch, uint32_t values, double usual_ns,
     const bool agrees = ratio < SURPRISE && ratio > 1 / SURPRISE;
     const bool is_comparable = values == timing->values || program->indifference >= INDIFFERENT;
     const bool is_telling = usual_ns > WITNESS_NS;
+    if (values != timing->values) {
+        weigh_wildness(timing, ratio, elapsed_ns, agrees);
+    }
     if (values != timing->values && agrees) {
         program->indifference += program->indifference < MOST_INDIFFERENT;
-        program->wildness -= program->wildness != 0;
     } else if (values != timing->values) {
-        if ((ratio > WILD_RATIO && elapsed_ns > WILD_NS) ||
-            (ratio * WILD_RATIO < 1 && usual_ns > WILD_NS)) {
-            program->wildness = TAMING_RUNS;
-        }
         program->indifference -= (uint32_t)gbi_min(program->indifference, INDIFFERENCE_LOST);
     }
     /* Every run has the same weight here, or the mean would lean toward those that are near it. The

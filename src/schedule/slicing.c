@@ -69,16 +69,16 @@ gbi_outlook gbi_outlook_of(const gbi_task *task)
     gbi_basis basis = GBI_GUESSED;
     const double usual_ns = gbi_usual_ns(launch->program, launch->work, launch->items, &basis);
     const uint64_t ns = gbi_whole_ns(usual_ns * gbi_slowdown(task->device));
-    gbi_outlook outlook = {.left_ns = ns,
-                           .least_ns = ns,
-                           .is_blind = basis == GBI_GUESSED || launch->program->wildness != 0};
+    gbi_outlook outlook = {.left_ns = ns, .least_ns = ns, .is_blind = basis == GBI_GUESSED};
     if (!can_be_cut(task)) {
         return outlook;
     }
-    outlook.is_trusted =
-        !outlook.is_blind && basis == GBI_MEASURED && gbi_is_like_past_runs(launch);
     const uint64_t slice_ns =
         gbi_max(task->device->context->policy->sharing.slice_ns, shortest_slice_ns(task->device));
+    outlook.is_blind |=
+        launch->program->timings[gbi_size_class(launch->work)].wild_ns > 2 * (float)slice_ns;
+    outlook.is_trusted =
+        !outlook.is_blind && basis == GBI_MEASURED && gbi_is_like_past_runs(launch);
     outlook.is_cut = outlook.is_blind || ns * (outlook.is_trusted ? 1 : DOUBT) > slice_ns * 3 / 2;
     if (outlook.is_cut) {
         outlook.least_ns = least_turn_ns(task, (double)ns / (double)group_count(task));
