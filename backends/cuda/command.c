@@ -30,7 +30,8 @@ static bool suits_quick_entry(const gbi_cuda_kernel *kernel, const gb_launch_com
     bool suits = kernel->quick_dimensions != 0;
     for (uint32_t d = 0; suits && d < 3; d++) {
         suits = d < kernel->quick_dimensions
-                    ? grid->first_group[d] == 0 && grid->size[d] <= INT32_MAX
+                    ? (kernel->quick_takes_slices || grid->first_group[d] == 0) &&
+                          grid->size[d] <= INT32_MAX
                     : grid->size[d] == 1 && launch->local[d] == 1;
     }
     return suits && !has_written_overlap(kernel->source, launch->args);

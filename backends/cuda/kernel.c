@@ -147,14 +147,18 @@ static gb_status load_quick_function(const gbi_cuda_device *device, gbi_cuda_ker
                                      const char *symbol, gb_backend_kernel *loaded)
 {
     const bool takes_grid = (kernel->source->variant->flags & GB_VARIANT_TAKES_GRID) != 0;
-    for (uint32_t dimensions = 1; takes_grid && dimensions <= 3; dimensions++) {
+    for (uint32_t form = 0; takes_grid && form < 2 * 3; form++) {
+        const bool takes_slices = form < 3;
+        const uint32_t dimensions = form % 3 + 1;
         char name[GB_MAX_ID_LENGTH + 16];
-        snprintf(name, sizeof name, "gb_quick%u_%.*s", dimensions, GB_MAX_ID_LENGTH, symbol);
+        snprintf(name, sizeof name, "gb_%s%u_%.*s", takes_slices ? "slice" : "quick", dimensions,
+                 GB_MAX_ID_LENGTH, symbol);
         const CUresult result =
             device->cuda->ModuleGetFunction(&kernel->quick_function, kernel->module, name);
         if (result != CUDA_ERROR_NOT_FOUND) {
             GBI_CUDA_TRY(gbi_cuda_check(device->cuda, result, "load a kernel"));
             kernel->quick_dimensions = dimensions;
+            kernel->quick_takes_slices = takes_slices;
             return settle_limits(device, kernel, kernel->quick_function, loaded);
         }
     }

@@ -25,11 +25,13 @@ typedef struct gbi_cuda_kernel {
     const gb_backend_source *source;
     CUmodule module;
     CUfunction function; /* NULL for a host function */
-    /* Generated code may have a second entry with the same parameters, gb_quickN_ENTRY. It counts
-     * in 32 bits and N dimensions, from group 0, and takes it that what it only reads is not also
-     * written through another parameter. PTX that was made ahead of time relies on just that. */
+    /* Generated code may have a second entry with the same parameters, gb_sliceN_ENTRY. It counts
+     * in 32 bits and N dimensions, and takes it that what it only reads is not also written through
+     * another parameter. PTX that was made ahead of time relies on just that. Older PTX has
+     * gb_quickN_ENTRY, which also counts from group 0. */
     CUfunction quick_function;
     uint32_t quick_dimensions; /* N, or 0 if there is none */
+    bool quick_takes_slices;
 } gbi_cuda_kernel;
 
 /* What `compile` makes and `load` takes. The driver takes an image without its size, so the size

@@ -5,6 +5,7 @@
 #include <gpubridge/gpubridge.h>
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 extern const char probes_source[];
@@ -190,6 +191,46 @@ static void the_quick_entry_takes_only_launches_that_suit_it(void **state)
     }
 }
 
+static void a_shared_card_runs_generated_code_in_slices(void **state)
+{
+    (void)state;
+    enum { WIDTH = 1100, HEIGHT = 1000 }; /* four times what the card runs at once */
+    gb_policy *policy = NULL;
+    assert_ok(gb_policy_parse("backends: [cuda, cpu]\nsharing: {preempt: always}", &policy));
+    assert_ok(gb_runtime_create(GB_DESC(gb_runtime_desc, .policy = policy), &runtime));
+    gb_policy_destroy(policy);
+    assert_ok(
+        gb_kernel_register_source(runtime, "place",
+                                  "kernel void place(global uint *v) {"
+                                  "  uint i = get_global_id(1) * get_global_size(0) +"
+                                  "      get_group_id(0) * get_local_size(0) + get_local_id(0);"
+                                  "  v[i] += i; }"));
+    gb_kernel *kernel = NULL;
+    assert_ok(gb_kernel_find(runtime, "place", &kernel));
+    assert_ok(gb_kernel_prepare(kernel, "cuda:0"));
+    const size_t count = (size_t)WIDTH * HEIGHT;
+    uint32_t *words = checked_calloc(4 * count);
+    gb_buffer *buffer = NULL;
+    assert_ok(gb_buffer_create(runtime, 4 * count, &buffer));
+    const gb_range ranges[] = {gb_range_2d(WIDTH, HEIGHT), gb_range_1d(count)};
+    for (size_t i = 0; i < COUNT_OF(ranges); i++) {
+        cuda_double_take_trace();
+        assert_ok(gb_launch(kernel,
+                            GB_DESC(gb_launch_desc, .flags = GB_LAUNCH_WAIT, .range = ranges[i],
+                                    .device = "cuda:0"),
+                            GB_ARGS(gb_arg_buffer(buffer)), NULL));
+        const char *first = strstr(cuda_double_take_trace(), "cuLaunchKernel");
+        assert_non_null(first);
+        /* Only the first is sure to be cut, since its time is unknown. */
+        assert_true(i != 0 || strstr(first + 1, "cuLaunchKernel") != NULL);
+    }
+    assert_ok(gb_buffer_read(buffer, 0, words, 4 * count));
+    for (size_t i = 0; i < count; i++) {
+        assert_int_equal(words[i], 2 * i);
+    }
+    free(words);
+}
+
 /* The rest may be timed, to learn what the kernel costs. */
 static void most_warm_launches_cost_the_driver_a_launch_and_no_event(void **state)
 {
@@ -223,6 +264,7 @@ int main(void)
         cmocka_unit_test_teardown(a_card_that_nvrtc_cannot_serve_runs_the_next_variant, stop),
         cmocka_unit_test_teardown(source_saved_with_a_byte_order_mark_compiles, stop),
         cmocka_unit_test_teardown(the_quick_entry_takes_only_launches_that_suit_it, stop),
+        cmocka_unit_test_teardown(a_shared_card_runs_generated_code_in_slices, stop),
         cmocka_unit_test_teardown(most_warm_launches_cost_the_driver_a_launch_and_no_event, stop),
         cmocka_unit_test_teardown(a_sticky_error_retires_cuda_for_the_process, stop),
     };

@@ -175,6 +175,12 @@ static const char *spell_local_size(gbi_printer *printer, uint32_t dimension)
 }
 
 /* A launch has fewer than 2^32 groups in a dimension, so a group's ID has 32 bits. */
+static const char *spell_group(gbi_printer *printer, uint32_t dimension)
+{
+    return GBI_SPELL(printer, "(grid.first_group[%u] + %s)", dimension,
+                     state_of(printer)->target->slice_groups[dimension]);
+}
+
 static const char *spell_query(gbi_printer *printer, gbi_ir_query what, uint32_t dimension)
 {
     const gbi_simt_target *target = state_of(printer)->target;
@@ -188,11 +194,7 @@ static const char *spell_query(gbi_printer *printer, gbi_ir_query what, uint32_t
     case GBI_QUERY_LOCAL_SIZE:
         return gbi_spell_cast(printer, GBI_U64, spell_local_size(printer, dimension));
     case GBI_QUERY_GROUP_ID:
-        return gbi_spell_cast(printer, GBI_U64,
-                              state_of(printer)->quick_dimensions != 0
-                                  ? target->slice_groups[dimension]
-                                  : GBI_SPELL(printer, "(grid.first_group[%u] + %s)", dimension,
-                                              target->slice_groups[dimension]));
+        return gbi_spell_cast(printer, GBI_U64, spell_group(printer, dimension));
     case GBI_QUERY_GROUP_COUNT:
         return GBI_SPELL(printer, "((grid.size[%u] - 1) / %s + 1)", dimension,
                          spell_local_size(printer, dimension));
@@ -207,7 +209,7 @@ static void print_work_item(gbi_printer *printer, const gb_variant_desc *variant
     const gbi_scalar type = quick_dimensions != 0 ? GBI_U32 : GBI_U64;
     gbi_text outside = {.arena = printer->text.arena};
     for (uint32_t d = 0; d < (quick_dimensions != 0 ? quick_dimensions : 3); d++) {
-        const char *group = quick_dimensions != 0 ? state_of(printer)->target->slice_groups[d]
+        const char *group = quick_dimensions != 0 ? spell_group(printer, d)
                                                   : spell_query(printer, GBI_QUERY_GROUP_ID, d);
         gbi_print_line(printer, "const %s gb_item%u = %s * %s + %s;",
                        printer->dialect->type_names[type], d, group, spell_local_size(printer, d),
@@ -307,7 +309,7 @@ static void print_kernel(gbi_printer *printer, const gb_variant_desc *variant)
     const gbi_emit_request *request = state_of(printer)->request;
     state_of(printer)->target->print_heading(printer, request);
     if (state_of(printer)->quick_dimensions != 0) {
-        gbi_text_add(&printer->text, "gb_quick%u_", state_of(printer)->quick_dimensions);
+        gbi_text_add(&printer->text, "gb_slice%u_", state_of(printer)->quick_dimensions);
     }
     gbi_print_line(printer, "%s(", variant->entry);
     for (uint32_t i = 0; i < request->signature->count; i++) {

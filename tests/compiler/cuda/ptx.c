@@ -72,7 +72,7 @@ static void only_what_cannot_change_is_read_through_the_read_only_cache(void **s
     assert_int_equal(count_of("fma."), 0);
 
     assert_ok(compile(WIDE, GB_VARIANT_PTX, ""));
-    keep_entry(".entry gb_quick1_k0_wide");
+    keep_entry(".entry gb_slice1_k0_wide");
     assert_int_equal(count_of("ld.global.nc.v4."), 3);
     assert_int_equal(count_of("tid.y") + count_of("setp.ge.u64"), 0);
 }
