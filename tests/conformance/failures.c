@@ -1,6 +1,8 @@
 /* Launches that fail: the error reaches their outputs, and what reads those, and nothing else. */
 #include "conformance/conformance.h"
 
+#include <string.h>
+
 enum { WORDS = 1000, BYTES = 4 * WORDS };
 
 static gb_status read_word(gb_buffer *buffer, uint64_t index)

@@ -127,7 +127,8 @@ tracked new_tracked(uint64_t words)
     return made;
 }
 
-gb_event *blend(gb_launch_desc desc, tracked source, tracked target, uint32_t mark)
+gb_event *blend_with(gb_kernel *kernel, gb_launch_desc desc, tracked source, tracked target,
+                     uint32_t mark)
 {
     const uint64_t words = gb_buffer_size(target.buffer) / 4;
     gb_event *event = NULL;
@@ -136,11 +137,16 @@ gb_event *blend(gb_launch_desc desc, tracked source, tracked target, uint32_t ma
     desc.device = "sim";
     desc.flags |= GB_LAUNCH_FALLBACK;
     assert_ok(gb_launch(
-        kernel_of(KERNEL_BLEND), &desc,
+        kernel, &desc,
         GB_ARGS(gb_arg_buffer(source.buffer), gb_arg_buffer(target.buffer), gb_arg_u32(mark)),
         &event));
     blend_arrays(source.wanted, target.wanted, words, mark);
     return event;
+}
+
+gb_event *blend(gb_launch_desc desc, tracked source, tracked target, uint32_t mark)
+{
+    return blend_with(kernel_of(KERNEL_BLEND), desc, source, target, mark);
 }
 
 int teardown(void **state)

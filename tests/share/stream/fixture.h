@@ -46,6 +46,8 @@ tracked new_tracked(uint64_t words);
 
 /* Over all of `target`, on the GPU or else the CPU. */
 gb_event *blend(gb_launch_desc desc, tracked source, tracked target, uint32_t mark);
+gb_event *blend_with(gb_kernel *kernel, gb_launch_desc desc, tracked source, tracked target,
+                     uint32_t mark);
 #define FOR(...) ((gb_launch_desc){__VA_ARGS__})
 
 #define assert_right(target) assert_holds((target).buffer, (target).wanted)

@@ -59,10 +59,13 @@ static void sharing_comes_on_with_work_in_flight_and_waiting(void **state)
     const tracked in = new_tracked(LONG);
     const tracked batch = new_tracked(LONG);
     const tracked request = new_tracked(GROUP);
+    /* The first two go whole, and would teach the host's time for their kernel. */
+    gb_kernel *unknown = register_test_kernel(KERNEL_BLEND, "unknown");
+    assert_ok(gb_kernel_prepare(unknown, "sim"));
     allow_slices(0);
     sim_reset_counters(gpu);
     for (uint32_t mark = 1; mark <= 4; mark++) {
-        blend(FOR(0), in, batch, mark);
+        blend_with(mark <= 2 ? kernel_of(KERNEL_BLEND) : unknown, FOR(0), in, batch, mark);
         assert_true(sim_await(gpu, SIM_LAUNCH_SUBMITS, mark < 2 ? mark : 2));
     }
     assert_ok(finish(blend(URGENT, in, request, 5)));
