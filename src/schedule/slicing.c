@@ -12,9 +12,6 @@ enum { OVERHEADS_IN_A_SLICE = 32, MOST_STRETCH = 4 };
 /* Early groups may be the quick ones, so a slice is at most this many times any that was timed. */
 #define MOST_GROWTH 4
 
-/* How many times longer than predicted a launch may take, unless just such runs were measured. */
-#define DOUBT 8
-
 /* A GPU hides latency with this many resident work items for each lane, in up to so many groups. */
 enum { ITEMS_PER_LANE = 16, MOST_GROUPS_PER_UNIT = 32 };
 
@@ -77,9 +74,10 @@ gbi_outlook gbi_outlook_of(const gbi_task *task)
         gbi_max(task->device->context->policy->sharing.slice_ns, shortest_slice_ns(task->device));
     outlook.is_blind |=
         launch->program->timings[gbi_size_class(launch->work)].wild_ns > 2 * (float)slice_ns;
-    outlook.is_trusted =
-        !outlook.is_blind && basis == GBI_MEASURED && gbi_is_like_past_runs(launch);
-    outlook.is_cut = outlook.is_blind || ns * (outlook.is_trusted ? 1 : DOUBT) > slice_ns * 3 / 2;
+    /* A value argument may be a count of iterations. A sequence's are the same at each replay. */
+    outlook.is_trusted = !outlook.is_blind && basis == GBI_MEASURED &&
+                         (launch->step != NULL || gbi_is_like_past_runs(launch));
+    outlook.is_cut = !outlook.is_trusted || ns > slice_ns * 3 / 2;
     if (outlook.is_cut) {
         outlook.least_ns = least_turn_ns(task, (double)ns / (double)group_count(task));
     }
@@ -97,10 +95,9 @@ static void start_cutting(gbi_task *task, const gbi_outlook *outlook, uint64_t l
 {
     gbi_transit *transit = &task->as.launch.transit;
     transit->group_ns = (double)(outlook->left_ns + 1) / (double)group_count(task);
-    const double groups = (double)length_ns / transit->group_ns;
-    transit->most_groups = whole_waves(task, outlook->is_blind     ? 0
-                                             : outlook->is_trusted ? groups
-                                                                   : groups / DOUBT);
+    transit->most_groups =
+        whole_waves(task, outlook->is_blind ? 0 : (double)length_ns / transit->group_ns);
+    transit->is_probing = !outlook->is_trusted;
     transit->timed_groups = transit->timed_ns = 0;
     transit->is_cold = task->as.launch.program->runs == 0;
 }
@@ -120,8 +117,10 @@ uint64_t gbi_next_slice_end(gbi_task *task, uint64_t length_ns)
     if (!gbi_sharing_slices(task->scheduler->sharing)) {
         return group_count(task); /* the policy has changed */
     }
-    const uint64_t wanted =
-        gbi_min(whole_waves(task, (double)length_ns / transit->group_ns), transit->most_groups);
+    const uint64_t wanted = transit->is_probing
+                                ? wave_of(task)
+                                : gbi_min(whole_waves(task, (double)length_ns / transit->group_ns),
+                                          transit->most_groups);
     const uint64_t end =
         gbi_geometry_cut_after(&launch->command.as.launch, transit->groups_sent, wanted);
     return transit->groups_sent == 0 && end == group_count(task) ? 0 : end;
@@ -142,6 +141,7 @@ void gbi_learn_from_slice(gbi_task *task, uint64_t groups, uint64_t elapsed_ns, 
     transit->group_ns = is_like_others ? (transit->group_ns + group_ns) / 2 : group_ns;
     transit->most_groups =
         gbi_max(transit->most_groups, whole_waves(task, MOST_GROWTH * (double)groups));
+    transit->is_probing = false;
     transit->timed_groups += groups;
     transit->timed_ns += elapsed_ns;
     if (is_last && launch->fault == NULL) {

@@ -36,7 +36,8 @@ typedef struct gbi_transit {
     uint64_t most_groups; /* in a slice, for what has been measured so far */
     uint64_t timed_groups;
     uint64_t timed_ns;
-    bool is_cold; /* its next slice to end is the kernel's first run there */
+    bool is_probing; /* its time is in doubt, and no slice has been timed */
+    bool is_cold;    /* its next slice to end is the kernel's first run there */
 } gbi_transit;
 
 #endif

@@ -40,6 +40,26 @@ static void the_cost_model_learns_from_slices(void **state)
     forget_slices();
     assert_ok(finish(blend(FOR(0), in, out, 2)));
     assert_int_equal(slice_at(0).items, GROUP);
+    assert_int_equal(slice_at(2).items, SLICE_GROUPS * GROUP);
+    assert_right(out);
+}
+
+static void a_quick_kernel_is_tried_with_a_wave_when_its_values_change(void **state)
+{
+    (void)state;
+    sim_device *gpu = start_slow_gpu(NULL, ALWAYS);
+    const tracked in = new_tracked(LONG);
+    const tracked out = new_tracked(LONG);
+    sim_set_speed(gpu, 1000 * GROUP * 1000000000 / GROUP_NS);
+    assert_ok(finish(blend(FOR(0), in, out, 1)));
+    forget_slices();
+    assert_ok(finish(blend(FOR(0), in, out, 1)));
+    assert_int_equal(slice_count(), 1);
+    sim_set_speed(gpu, GROUP * 1000000000 / GROUP_NS);
+    assert_ok(finish(blend(FOR(0), in, out, 2)));
+    for (size_t i = 1; i < slice_count(); i++) {
+        assert_true(slice_at(i).items <= SLICE_GROUPS * 3 / 2 * GROUP);
+    }
     assert_right(out);
 }
 
@@ -74,7 +94,7 @@ static void a_slice_is_whole_waves_however_short_the_policy_wants_it(void **stat
     }
 }
 
-static void a_kernel_whose_values_decide_its_time_is_never_trusted(void **state)
+static void a_kernel_that_has_once_been_far_slower_is_not_trusted(void **state)
 {
     (void)state;
     sim_device *gpu = start_slow_gpu(NULL, ALWAYS);
@@ -83,12 +103,10 @@ static void a_kernel_whose_values_decide_its_time_is_never_trusted(void **state)
     assert_ok(finish(blend(FOR(0), in, out, 1)));
     sim_set_speed(gpu, 1000 * GROUP * 1000000000 / GROUP_NS);
     for (int i = 0; i < 10; i++) {
+        forget_slices();
         assert_ok(finish(blend(FOR(0), in, out, 2)));
+        assert_int_equal(slice_at(0).items, GROUP);
     }
-    sim_set_speed(gpu, GROUP * 1000000000 / GROUP_NS);
-    forget_slices();
-    assert_ok(finish(blend(FOR(0), in, out, 1)));
-    assert_int_equal(slice_at(0).items, GROUP);
 }
 
 static void every_work_item_of_any_shape_runs_once(void **state)
@@ -208,9 +226,10 @@ int run_slice_tests(void)
     const struct CMUnitTest tests[] = {
         STREAM_TEST(an_unknown_launch_starts_with_a_wave_and_grows_to_the_slice),
         STREAM_TEST(the_cost_model_learns_from_slices),
+        STREAM_TEST(a_quick_kernel_is_tried_with_a_wave_when_its_values_change),
         STREAM_TEST(slices_shrink_when_groups_slow_down),
         STREAM_TEST(a_slice_is_whole_waves_however_short_the_policy_wants_it),
-        STREAM_TEST(a_kernel_whose_values_decide_its_time_is_never_trusted),
+        STREAM_TEST(a_kernel_that_has_once_been_far_slower_is_not_trusted),
         STREAM_TEST(every_work_item_of_any_shape_runs_once),
         STREAM_TEST(only_code_that_takes_a_grid_is_cut),
         STREAM_TEST(nothing_is_cut_until_there_is_sharing_nor_against_the_policy),
