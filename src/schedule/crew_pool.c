@@ -1,6 +1,8 @@
 /* Finds a thread for each seat that a crew is granted. */
 #include "schedule/crew_parts.h"
 
+#include "share/ledger/ledger.h"
+
 #include "schedule/stream.h"
 
 /* Calls one thread of the pool to `granted`. */
@@ -22,11 +24,13 @@ static void answer(gbi_job *job)
         crews->taker_count--;
         gbi_hand_run_turn(next, was_woken);
         crews->taker_count++;
+        gbi_ledger_hold_rings(scheduler->sharing->ledger);
         gbi_settle(scheduler, NULL);
         gbi_sit_out_pause(scheduler);
     }
     crews->taker_count--;
     gbi_unlock(&scheduler->context->lock);
+    gbi_ledger_send_rings();
 }
 
 /* With no spare summons, every thread of the pool is on its way already. */

@@ -1,7 +1,9 @@
 /* Runs a crew's slices on the calling thread, with a seat or from before there were any. */
 #include "schedule/crew_parts.h"
 
+#include "base/delay.h"
 #include "schedule/cost.h"
+#include "share/ledger/ledger.h"
 
 /* With several threads a launch is cut anyway. One thread would have run it in a single call. */
 #define LASTING_NS 2000000
@@ -95,9 +97,16 @@ static uint64_t run_slice(gbi_hand *self, bool was_woken)
         length_ns =
             gbi_max(length_ns, gbi_min(length_ns * MOST_OVERRUN, gbi_cpu_slice_ns(scheduler)));
     }
+    /* Processes get in each other's way as they hand cores over. Charging for that would cost most
+     * to those with the shortest turns. */
+    const bool excuses_delay = gbi_ledger_is_contested(scheduler->sharing, 0);
     const int crowded = was_woken && shares_processor(self) ? self->processor : -1;
     gbi_unlock(&scheduler->context->lock);
+    gbi_ledger_send_rings();
     gbi_thread_avoid(crowded);
+    if (excuses_delay) {
+        gbi_delay_begin(was_woken);
+    }
     gbi_thread_has_seat = true;
     uint64_t used_ns = 0;
     gb_status status = GB_OK;
@@ -105,6 +114,7 @@ static uint64_t run_slice(gbi_hand *self, bool was_woken)
         status = gbi_cutter_run(&crew->cutter, length_ns, &used_ns);
     } while (keeps_seat && gbi_cutter_outlook(&crew->cutter).threads != 0);
     gbi_thread_has_seat = false;
+    used_ns -= excuses_delay ? gbi_delay_end(used_ns) : 0;
     gbi_lock(&scheduler->context->lock);
     note_fault(crew, status);
     return used_ns;

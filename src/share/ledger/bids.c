@@ -7,8 +7,9 @@
 /* Virtual time is device time over weight, in this many parts of a nanosecond. */
 #define TICKS_PER_NS 1024.0
 
-/* Whoever has a card keeps it until this far past its share, so the heaviest of those that contend
- * has it for twice as long at a time. */
+/* Whoever has a card keeps it until this far past its share, and so for twice as long at a time.
+ * That is for the lightest of those that contend, unless the heaviest would then get more than
+ * twice that again. */
 #define HEAD_START_NS 5e6
 
 /* A bid that could not use its share for a moment may make up this much of it. One that has been
@@ -143,7 +144,8 @@ static void keep_step(gbi_bid *bid, const gbi_standing *standing, uint32_t capac
         bid->debt = 0;
         return;
     }
-    bid->head_start = (uint64_t)(HEAD_START_NS * TICKS_PER_NS * capacity / standing->top_weight);
+    const double weight = fmax(standing->least_weight, standing->top_weight / 2.0);
+    bid->head_start = (uint64_t)(HEAD_START_NS * TICKS_PER_NS * capacity / weight);
     if (standing->has_clock) {
         const bool was_absent = now_ns - bid->met_at_ns > ABSENCE_NS;
         const int64_t least = was_absent ? 0 : -(int64_t)ticks_of(bid, CREDIT_NS * capacity);
@@ -235,6 +237,11 @@ void gbi_ledger_review(gbi_ledger *ledger, uint32_t card)
     }
 }
 
+bool gbi_ledger_is_contested(const gbi_sharing *sharing, uint32_t card)
+{
+    return sharing->ledger != NULL && sharing->ledger->tables[card].is_contested;
+}
+
 /* ---- What comes of it ---- */
 
 void gbi_ledger_note_seat(const gbi_flow *flow)
@@ -291,7 +298,7 @@ static bool ring_those_due(gbi_ledger *ledger, const gbi_table *table, gbi_conte
             continue;
         }
         if (i < rival_count) {
-            gbi_lookout_ring(&ledger->book->records[stake->member]);
+            gbi_lookout_ring(ledger, stake->member);
         } else {
             is_due |=
                 !has_room(ledger, &ledger->accounts[stake->account].bids[stake->priority - 1]);

@@ -29,7 +29,7 @@ static void find_clock(const gbi_contest *contest, const gbi_stake *stake, bool 
 
 gbi_standing gbi_contest_standing(const gbi_contest *contest, const gbi_stake *stake)
 {
-    gbi_standing standing = {.top_weight = stake->weight};
+    gbi_standing standing = {.least_weight = stake->weight, .top_weight = stake->weight};
     for (uint32_t i = 0; i < contest->count; i++) {
         const gbi_stake *other = &contest->stakes[i];
         const bool is_rival = other->member != stake->member;
@@ -37,6 +37,7 @@ gbi_standing gbi_contest_standing(const gbi_contest *contest, const gbi_stake *s
         if (other->priority == stake->priority) {
             standing.has_equals |= is_rival;
             standing.namesakes += is_rival && other->tenant != 0 && other->tenant == stake->tenant;
+            standing.least_weight = (uint32_t)gbi_min(standing.least_weight, other->weight);
             standing.top_weight = (uint32_t)gbi_max(standing.top_weight, other->weight);
             standing.total_weight += other->weight;
         }

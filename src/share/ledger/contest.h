@@ -37,9 +37,10 @@ typedef struct gbi_standing {
     bool has_equals;
     bool is_outranked;
     bool has_clock;
-    uint64_t clock;      /* the virtual time that its equals have reached */
-    uint32_t namesakes;  /* equals of its own tenant */
-    uint32_t top_weight; /* these two: of all stakes of its priority */
+    uint64_t clock;        /* the virtual time that its equals have reached */
+    uint32_t namesakes;    /* equals of its own tenant */
+    uint32_t least_weight; /* these three: of all stakes of its priority */
+    uint32_t top_weight;
     uint64_t total_weight;
 } gbi_standing;
 

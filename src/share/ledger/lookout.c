@@ -4,8 +4,38 @@
 
 #define LISTENING 1U
 
-void gbi_lookout_ring(gbi_record *record)
+/* The ledger whose rings this thread is holding back, and the members that they are for. */
+static _Thread_local const gbi_ledger *held_ledger;
+static _Thread_local uint64_t held_places;
+static _Thread_local gbi_condition *held_summons; /* of its own lookout */
+
+void gbi_ledger_hold_rings(const gbi_ledger *ledger)
 {
+    held_ledger = ledger;
+}
+
+void gbi_ledger_send_rings(void)
+{
+    const gbi_ledger *ledger = held_ledger;
+    const uint64_t places = held_places;
+    held_ledger = NULL;
+    held_places = 0;
+    GBI_EACH_PLACE (place, places) {
+        gbi_lookout_ring(ledger, (uint32_t)place);
+    }
+    if (held_summons != NULL) {
+        gbi_condition_wake_one(held_summons);
+        held_summons = NULL;
+    }
+}
+
+void gbi_lookout_ring(const gbi_ledger *ledger, uint32_t place)
+{
+    if (ledger == held_ledger) {
+        held_places |= (uint64_t)1 << place;
+        return;
+    }
+    gbi_record *record = &ledger->book->records[place];
     unsigned word = atomic_load(&record->doorbell);
     if ((word & LISTENING) != 0 &&
         atomic_compare_exchange_strong(&record->doorbell, &word, word + 1)) {
@@ -31,15 +61,18 @@ static void look_and_listen(gbi_ledger *ledger)
     atomic_uint *doorbell = &ledger->record->doorbell;
     const unsigned word = atomic_fetch_or(doorbell, LISTENING) | LISTENING;
     sharing->stirred_cards |= lookout->cards;
+    gbi_ledger_hold_rings(ledger);
     sharing->settle(sharing);
-    const uint64_t at_ns = first_look_ns(ledger);
+    const bool listens = lookout->cards != 0 && !lookout->is_stopping;
+    const uint64_t at_ns = listens ? first_look_ns(ledger) : 0;
+    lookout->wakes_at_ns = at_ns;
+    gbi_unlock(&sharing->context->lock);
+    gbi_ledger_send_rings();
     const uint64_t now_ns = gbi_now_ns();
-    if (lookout->cards != 0 && !lookout->is_stopping) {
-        lookout->wakes_at_ns = at_ns;
-        gbi_unlock(&sharing->context->lock);
-        gbi_commons_sleep(doorbell, word, at_ns - gbi_min(at_ns, now_ns));
-        gbi_lock(&sharing->context->lock);
+    if (at_ns > now_ns) {
+        gbi_commons_sleep(doorbell, word, at_ns - now_ns);
     }
+    gbi_lock(&sharing->context->lock);
 }
 
 static void keep_lookout(void *user)
@@ -63,7 +96,9 @@ static void keep_lookout(void *user)
 
 static void rouse(gbi_ledger *ledger)
 {
-    if (ledger->lookout.wakes_at_ns == GB_WAIT_FOREVER) {
+    if (ledger->lookout.wakes_at_ns == GB_WAIT_FOREVER && ledger == held_ledger) {
+        held_summons = &ledger->lookout.needed;
+    } else if (ledger->lookout.wakes_at_ns == GB_WAIT_FOREVER) {
         gbi_condition_wake_one(&ledger->lookout.needed);
     } else {
         atomic_fetch_add(&ledger->record->doorbell, 2);

@@ -160,6 +160,6 @@ gbi_contest gbi_stakes_gather(gbi_ledger *ledger, uint32_t card);
 /* Has the card reviewed by `at_ns`, and sooner if another member rings. GB_WAIT_FOREVER withdraws
  * that. */
 void gbi_lookout_expect(gbi_ledger *ledger, uint32_t card, uint64_t at_ns);
-void gbi_lookout_ring(gbi_record *record);
+void gbi_lookout_ring(const gbi_ledger *ledger, uint32_t place);
 
 #endif
