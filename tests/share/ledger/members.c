@@ -7,7 +7,7 @@
 
 static char name[64];
 static member members[8];
-static hand hands[16];
+static hand hands[1024];
 static size_t hand_count;
 
 const char *ledger_name(void)

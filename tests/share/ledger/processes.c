@@ -203,6 +203,16 @@ static uint64_t others_bytes(member *who)
     return bytes;
 }
 
+/* Whatever was reading about a process as it ended, such as ps, keeps its memory a moment longer.
+ */
+static void await_release(member *who)
+{
+    for (const uint64_t deadline_ns = gbi_deadline_ns(PATIENCE_NS); others_bytes(who) != 0;) {
+        assert_true(gbi_now_ns() < deadline_ns);
+        gbi_sleep_ns(100 * US);
+    }
+}
+
 /* Lets them run until each has had more turns. */
 static void resume_churn(member *who, uint64_t *seed)
 {
@@ -262,6 +272,7 @@ static void the_killed_free_their_turns_quotas_and_places(void **state)
         resume_churn(who, &seed);
         kill_all();
         assert_card_comes_free(self);
+        await_release(who);
         lock_member(who);
         assert_ok(reserve(who, QUOTA_BYTES));
         release(who, QUOTA_BYTES);
@@ -331,7 +342,7 @@ static void neither_a_fork_nor_an_exec_keeps_a_place(void **state)
     assert_int_equal(others_bytes(who), QUOTA_BYTES);
     signal_all(SIGCONT);
     await_stops();
-    assert_int_equal(others_bytes(who), 0);
+    await_release(who);
     close(ends[0]);
     close(ends[1]);
 }

@@ -196,7 +196,8 @@ static void a_lower_priority_gets_turns_for_its_least_share(void **state)
         assert_true(gbi_now_ns() - began_ns < PATIENCE_NS);
         step(&high);
         deal(low.who, GPU);
-        owed_turns += bid->is_owed && step(&low) != 0;
+        const bool is_owed = bid->is_owed;
+        owed_turns += step(&low) != 0 && is_owed;
     }
     /* It is paid in turns that it has earned by waiting, and in no more. */
     assert_true(low.had_ns <= (gbi_now_ns() - began_ns) / 4 + 2 * HANDS * MS);
