@@ -129,11 +129,13 @@ static gbi_replica *oldest_idle(const gbi_allowance *allowance, gbi_uses spared,
 
 static gb_status evict(gbi_replica *replica)
 {
-    if (replica->node->is_host) {
-        gbi_replica_discharge(replica);
-        return GB_OK;
+    if (!replica->node->is_host) {
+        return gbi_room_evict(replica);
     }
-    return gbi_room_evict(replica);
+    if (replica->payer != NULL) {
+        gbi_replica_discharge(replica);
+    }
+    return GB_OK;
 }
 
 /* Makes what is charged just what is needed. It does not unlock after its last look at that. */
@@ -155,7 +157,7 @@ static gb_status cover(claim *own)
         }
         gbi_replica *idle =
             oldest_idle(&own->tenant->allowances[card->index], own->uses, own->node);
-        GBI_TRY(idle != NULL ? evict(idle) : status);
+        GBI_TRY(idle != NULL && status == GB_ERROR_QUOTA ? evict(idle) : status);
     }
 }
 

@@ -142,6 +142,43 @@ static void rings_fixture_loads_and_loads_again(void **state)
     gb_policy_destroy(policy);
 }
 
+static void sharing_fixture_loads_and_loads_again(void **state)
+{
+    (void)state;
+    gb_policy *policy = NULL;
+    assert_ok(gb_policy_load(FIXTURES "/version-1-sharing.yaml", &policy));
+    const policy_text written = text_of(policy);
+    gb_policy_destroy(policy);
+    policy = parsed(written.text);
+    const gbi_tenant_entry *tenants = policy->tenants.items;
+    assert_int_equal(policy->tenants.count, 2);
+    assert_string_equal(tenants[0].name, "search");
+    assert_int_equal(tenants[0].weight, 4);
+    assert_int_equal(tenants[0].memory_quota_bytes, 1536 * MIB);
+    assert_int_equal(tenants[0].max_queued, 1000);
+    assert_int_equal(tenants[0].priority, GB_PRIORITY_HIGH);
+    assert_string_equal(tenants[1].name, "Zo\xc3\xab's <reports>");
+    assert_int_equal(tenants[1].weight, 1);
+    assert_int_equal(tenants[1].memory_quota_bytes, GBI_AUTO);
+    assert_int_equal(tenants[1].max_queued, GBI_AUTO);
+    assert_int_equal(tenants[1].priority, GB_PRIORITY_DEFAULT);
+    assert_string_equal(policy->sharing.tenant, "search");
+    assert_int_equal(policy->sharing.priority, GB_PRIORITY_LOW);
+    assert_int_equal(policy->sharing.preempt, GBI_PREEMPT_ALWAYS);
+    assert_int_equal(policy->sharing.slice_ns, 2000000);
+    assert_int_equal(policy->sharing.busy_threshold, 6250);
+    assert_int_equal(policy->sharing.load_interval_ns, 250000000);
+    assert_int_equal(policy->sharing.max_rest_ns, 2000000000);
+    assert_int_equal(policy->sharing.least_share, 1000);
+    assert_string_equal(policy->sharing.ledger.name, "render-farm");
+    assert_string_equal(policy->sharing.ledger.group, "video");
+    assert_int_equal(policy->keep_warm.devices.count, 1);
+    assert_int_equal(policy->keep_warm.devices.items[0].index, 1);
+    assert_int_equal(policy->keep_warm.memory_bytes, 64 * MIB);
+    assert_int_equal(policy->keep_warm.interval_ns, 5000000000);
+    gb_policy_destroy(policy);
+}
+
 static void faults_fixture_loads_and_loads_again(void **state)
 {
     (void)state;
@@ -349,6 +386,7 @@ int main(void)
         cmocka_unit_test(compiling_fixture_loads),
         cmocka_unit_test(rings_fixture_loads_and_loads_again),
         cmocka_unit_test(faults_fixture_loads_and_loads_again),
+        cmocka_unit_test(sharing_fixture_loads_and_loads_again),
         cmocka_unit_test(empty_files_and_sections_give_the_defaults),
         cmocka_unit_test(ordinary_spellings_load_alike),
         cmocka_unit_test(utf16_file_loads),

@@ -62,6 +62,7 @@ static void every_key_that_is_not_fixed_is_taken(void **state)
         "rings: {device: cpu, mode: batched, queue_capacity: 16, grid_size: 17, block_size: 18,\n"
         "  max_actors: 19, batch_size: 20, batch_delay: 21s, idle_time: 22s, lease: 23s,\n"
         "  stall_time: 24s, spill_limit: 25}\n"
+        "tenants: [{name: a, weight: 26, memory_quota: 27, max_queued: 28, priority: low}]\n"
         "log: {level: info, components: {memory: debug}}\n";
     assert_ok(try_start("backends: [cpu]"));
     gb_policy *policy = NULL;
