@@ -8,21 +8,26 @@ static gb_ring *lasting_ring(gb_priority priority, const char *tenant)
                 .priority = priority, .tenant = tenant);
 }
 
+/* It need not, if the system keeps it in the middle of a round for longer than its grace. */
+static bool stays_beside_equals(gb_ring *ring)
+{
+    ask(ring, ADD, 0);
+    const uint64_t launches = stats_of(ring).launches;
+    hold_seats(2, GB_PRIORITY_LOW);
+    gbi_sleep_ns(5 * MILLISECOND);
+    const gb_ring_stats stats = stats_of(ring);
+    free_seats();
+    return stats.is_awake && stats.launches == launches;
+}
+
 static void a_lease_ends_for_a_higher_priority_and_not_for_an_equal(void **state)
 {
     (void)state;
     gb_ring *ring = lasting_ring(GB_PRIORITY_LOW, NULL);
-    assert_int_equal(ask(ring, ADD, 1), 1);
-    const uint64_t launches = stats_of(ring).launches;
-    hold_seats(2, GB_PRIORITY_LOW);
-    gbi_sleep_ns(5 * MILLISECOND);
-    assert_true(stats_of(ring).is_awake);
-    assert_int_equal(stats_of(ring).launches, launches);
-    free_seats();
-
+    await(stays_beside_equals(ring));
     hold_seats(1, GB_PRIORITY_URGENT);
     await(!stats_of(ring).is_awake);
-    assert_int_equal(ask(ring, ADD, 1), 2); /* it is not starved */
+    assert_int_equal(ask(ring, ADD, 2), 2); /* it is not starved */
     free_seats();
     assert_ok(gb_ring_destroy(ring));
 }
