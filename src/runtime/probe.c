@@ -174,7 +174,8 @@ static gb_status prepare(probe *run, bool *can_run)
         gb_fail(GB_OK, "its backend has no variant of that");
         return GB_OK;
     }
-    const gb_status status = gbi_program_load(program);
+    /* The CPU loads a C function as its program is added. */
+    const gb_status status = run->kernel->loaded & device->bit ? GB_OK : gbi_program_load(program);
     if (status != GB_OK) {
         program->failure = gbi_failure_capture(status);
         return run->kernel->broken != 0 && status != GB_ERROR_COMPILE ? GB_OK : status;
