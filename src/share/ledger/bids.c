@@ -250,6 +250,7 @@ void gbi_ledger_note_seat(const gbi_flow *flow)
     if (bid != NULL) {
         bid->clock = bid->time;
         bid->is_incumbent = true;
+        bid->owed_seats += bid->is_owed;
         bid->refused_at_ns = 0;
     }
 }
@@ -263,7 +264,10 @@ void gbi_ledger_note_use(gbi_ledger *ledger, gbi_flow *flow, uint64_t used_ns)
     const uint64_t ticks = ticks_of(bid, (double)used_ns);
     bid->time += ticks;
     bid->debt += ticks;
-    bid->owed_ns -= bid->is_owed ? (double)used_ns : 0;
+    if (bid->owed_seats != 0) {
+        bid->owed_seats--;
+        bid->owed_ns -= (double)used_ns;
+    }
     bid->linger_credit_ns = fmin(bid->linger_credit_ns + (double)used_ns, 4.0 * GBI_LINGER_NS);
     gbi_account *account = bid->account;
     account->device_ns += used_ns;

@@ -46,6 +46,7 @@ typedef struct gbi_bid {
     uint64_t met_at_ns; /* when it last had equals */
 
     bool is_owed;
+    uint32_t owed_seats; /* those that it got while `is_owed`, and has not yet paid for */
     double owed_ns;
     double owed_per_ns;
     uint64_t judged_at_ns;

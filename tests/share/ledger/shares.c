@@ -189,9 +189,9 @@ static void a_lower_priority_gets_turns_for_its_least_share(void **state)
     member *all[2];
     join_all(all, (const char *[]){"", "sharing: {least_share: 20%}"}, 2);
     worker high = set_to_work(all[0], NULL, GB_PRIORITY_HIGH, MS);
+    const uint64_t began_ns = gbi_now_ns();
     worker low = set_to_work(all[1], NULL, GB_PRIORITY_LOW, MS);
     const gbi_bid *bid = low.hands[0]->flow->bid;
-    const uint64_t began_ns = gbi_now_ns();
     for (int owed_turns = 0; owed_turns < 5;) {
         assert_true(gbi_now_ns() - began_ns < PATIENCE_NS);
         step(&high);
