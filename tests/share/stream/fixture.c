@@ -13,8 +13,8 @@ static uint64_t allowed = ANY_NUMBER;
 
 static void observe(const gb_call *call, gb_queue_kind queue)
 {
-    slice seen = {*(const uint32_t *)call->args[call->arg_count - 1].data, call->begin[0], 1,
-                  queue};
+    slice seen = {*(const uint32_t *)call->args[call->arg_count - 1].data, queue, call->begin[0],
+                  1};
     for (size_t d = 0; d < 3; d++) {
         seen.items *= call->end[d] - call->begin[d];
     }

@@ -13,9 +13,9 @@
 
 typedef struct slice {
     uint32_t mark; /* its launch's last argument */
+    gb_queue_kind queue;
     uint64_t begin;
     uint64_t items;
-    gb_queue_kind queue;
 } slice;
 
 /* `desc` is completed and may be NULL. The tenants "a", of weight 1, and "b", of weight 3, exist if
@@ -24,9 +24,9 @@ sim_device *start_slow_gpu(const sim_desc *desc, const char *policy);
 #define TENANTS "tenants: [{name: a, weight: 1}, {name: b, weight: 3}]\n"
 
 /* Only that many more slices run on the usual queue. The next is logged, and then stays. */
-void allow_slices(uint64_t count);
+void allow_slices(uint64_t more);
 #define ANY_NUMBER UINT64_MAX
-void await_slices(size_t count);
+void await_slices(size_t least);
 
 void forget_slices(void);
 size_t slice_count(void);
