@@ -24,13 +24,13 @@ static void answer(gbi_job *job)
         crews->taker_count--;
         gbi_hand_run_turn(next, was_woken);
         crews->taker_count++;
-        gbi_ledger_hold_rings(scheduler->sharing->ledger);
+        gbi_ledger_hold_wakes(scheduler->sharing->ledger);
         gbi_settle(scheduler, NULL);
         gbi_sit_out_pause(scheduler);
     }
     crews->taker_count--;
     gbi_unlock(&scheduler->context->lock);
-    gbi_ledger_send_rings();
+    gbi_ledger_send_wakes();
 }
 
 /* With no spare summons, every thread of the pool is on its way already. */

@@ -102,7 +102,7 @@ static uint64_t run_slice(gbi_hand *self, bool was_woken)
     const bool excuses_delay = gbi_ledger_is_contested(scheduler->sharing, 0);
     const int crowded = was_woken && shares_processor(self) ? self->processor : -1;
     gbi_unlock(&scheduler->context->lock);
-    gbi_ledger_send_rings();
+    gbi_ledger_send_wakes();
     gbi_thread_avoid(crowded);
     if (excuses_delay) {
         gbi_delay_begin(was_woken);

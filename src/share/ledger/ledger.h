@@ -37,8 +37,8 @@ void gbi_ledger_note_use(gbi_ledger *ledger, gbi_flow *flow, uint64_t used_ns);
 /* A member that is woken to use the CPU may take the waker's very core, and leave this runtime
  * locked for milliseconds. So a thread that is about to unlock has the wakes of its deals held
  * back, and sends them afterwards. `ledger` may be NULL. */
-void gbi_ledger_hold_rings(const gbi_ledger *ledger);
-void gbi_ledger_send_rings(void);
+void gbi_ledger_hold_wakes(const gbi_ledger *ledger);
+void gbi_ledger_send_wakes(void);
 
 /* Whether other members wanted the card at its latest review. */
 bool gbi_ledger_is_contested(const gbi_sharing *sharing, uint32_t card);

@@ -4,17 +4,17 @@
 
 #define LISTENING 1U
 
-/* The ledger whose rings this thread is holding back, and the members that they are for. */
+/* The ledger whose wakes this thread is holding back, and the members that they are for. */
 static _Thread_local const gbi_ledger *held_ledger;
 static _Thread_local uint64_t held_places;
 static _Thread_local gbi_condition *held_summons; /* of its own lookout */
 
-void gbi_ledger_hold_rings(const gbi_ledger *ledger)
+void gbi_ledger_hold_wakes(const gbi_ledger *ledger)
 {
     held_ledger = ledger;
 }
 
-void gbi_ledger_send_rings(void)
+void gbi_ledger_send_wakes(void)
 {
     const gbi_ledger *ledger = held_ledger;
     const uint64_t places = held_places;
@@ -61,13 +61,13 @@ static void look_and_listen(gbi_ledger *ledger)
     atomic_uint *doorbell = &ledger->record->doorbell;
     const unsigned word = atomic_fetch_or(doorbell, LISTENING) | LISTENING;
     sharing->stirred_cards |= lookout->cards;
-    gbi_ledger_hold_rings(ledger);
+    gbi_ledger_hold_wakes(ledger);
     sharing->settle(sharing);
     const bool listens = lookout->cards != 0 && !lookout->is_stopping;
     const uint64_t at_ns = listens ? first_look_ns(ledger) : 0;
     lookout->wakes_at_ns = at_ns;
     gbi_unlock(&sharing->context->lock);
-    gbi_ledger_send_rings();
+    gbi_ledger_send_wakes();
     const uint64_t now_ns = gbi_now_ns();
     if (at_ns > now_ns) {
         gbi_commons_sleep(doorbell, word, at_ns - now_ns);

@@ -31,7 +31,7 @@ typedef struct member {
 
 /* No other process on the host has this name, unless it is told to use it. */
 const char *ledger_name(void);
-void use_ledger(const char *name);
+void use_ledger(const char *given);
 const char *ledger_path(void);
 
 /* The teardown ends these. */
@@ -45,7 +45,7 @@ void lock_member(member *who);
 void unlock_member(member *who);
 
 /* For a member that is locked. NULL names the default tenant. */
-gbi_tenant *tenant_of(member *who, const char *name);
+gbi_tenant *tenant_of(member *who, const char *tenant);
 void deal(member *who, int card);
 
 /* A launch, as the arbiter sees it. */
