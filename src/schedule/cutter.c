@@ -137,7 +137,7 @@ static box cut(gbi_cutter *cutter, uint64_t wanted)
         made.end[d] =
             at[d] + count == cells[d] ? cutter->end[d] : made.begin[d] + count * cutter->grain[d];
         made.cell_count *= count;
-        wanted = count == cells[d] ? wanted / count : 1;
+        wanted = count == cells[d] ? wanted / gbi_max(count, 1) : 1;
     }
     cutter->next += made.cell_count;
     return made;

@@ -19,10 +19,10 @@ void dawdle(void);
 /* A kernel with no parameters whose work items each dawdle, until it is released. */
 typedef struct job {
     gb_kernel *kernel;
-    atomic_bool is_released;
     atomic_uint_fast64_t slow_items; /* that have dawdled */
     atomic_uint_fast64_t items;      /* all that have been run */
     atomic_uint inside;              /* calls that have not returned */
+    atomic_bool is_released;
 } job;
 
 /* More than anybody could wait for. */
