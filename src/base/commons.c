@@ -30,6 +30,9 @@
 #define PATIENCE_NS UINT64_C(5000000000)
 #define LONGEST_PAUSE_NS 1000000
 
+/* Of new segments: "gb", plus the user's number. */
+#define FIRST_KEY 0x67620000U
+
 enum { GROUP_ENTRY_BYTES = 1 << 20 };
 
 typedef struct heading {
@@ -217,14 +220,47 @@ static void detach(gbi_commons *commons)
     }
 }
 
+static gb_status attach_failure(const entrant *self)
+{
+    const bool is_gone = errno == EINVAL || errno == EIDRM;
+    return is_gone ? GB_NOT_READY : refusal(self, "attach the memory of");
+}
+
+/* False if the key is another program's. If whoever made the segment is alive, it starts again. */
+static bool free_key(const entrant *self, key_t key)
+{
+    const int segment = shmget(key, 0, 0);
+    struct shmid_ds facts;
+    if (segment < 0 || shmctl(segment, IPC_STAT, &facts) != 0) {
+        return errno == ENOENT || errno == EINVAL || errno == EIDRM;
+    }
+    if (facts.shm_perm.cuid != geteuid() || facts.shm_segsz != self->desc->size_bytes) {
+        return false;
+    }
+    shmctl(segment, IPC_RMID, NULL);
+    return true;
+}
+
+/* A segment has a key until it is removed, so that the next to make one finds any whose maker was
+ * killed in between. */
+static gb_status get_segment(entrant *self)
+{
+    const key_t key = (key_t)(FIRST_KEY + geteuid());
+    self->segment = shmget(key, self->desc->size_bytes, IPC_CREAT | IPC_EXCL | (int)self->mode);
+    if (self->segment < 0 && errno == EEXIST) {
+        if (free_key(self, key)) {
+            return GB_NOT_READY;
+        }
+        self->segment = shmget(IPC_PRIVATE, self->desc->size_bytes, (int)self->mode);
+    }
+    return self->segment >= 0 ? GB_OK : refusal(self, "get shared memory for");
+}
+
 /* Linux lets others attach a segment that has been removed, for as long as anyone has it. */
 static gb_status create_segment(entrant *self)
 {
-    self->segment = shmget(IPC_PRIVATE, self->desc->size_bytes, (int)self->mode);
-    if (self->segment < 0) {
-        return refusal(self, "get shared memory for");
-    }
-    const gb_status status = attach(self) ? GB_OK : refusal(self, "attach the memory of");
+    GBI_TRY(get_segment(self));
+    const gb_status status = attach(self) ? GB_OK : attach_failure(self);
     shmctl(self->segment, IPC_RMID, NULL);
     GBI_TRY(status);
     struct shmid_ds facts = {
@@ -254,8 +290,7 @@ static gb_status adopt_segment(entrant *self)
     const bool fits = is_there && facts.shm_segsz == self->desc->size_bytes &&
                       is_private(self, facts.shm_perm.uid, facts.shm_perm.gid, facts.shm_perm.mode);
     if (!is_there || (fits && !attach(self))) {
-        return errno == EINVAL || errno == EIDRM ? GB_NOT_READY
-                                                 : refusal(self, "attach the memory of");
+        return attach_failure(self);
     }
     if (!fits || !has_label(self->commons)) {
         return GBI_FAIL(GB_ERROR_DAMAGED,
