@@ -90,7 +90,7 @@ uint64_t gbi_ledger_others_ns(gbi_sharing *sharing, const gbi_card *card)
     for (uint32_t place = 0; place < GBI_LEDGER_MEMBERS; place++) {
         const gbi_record *record = &ledger->book->records[place];
         uint64_t used_ns = 0;
-        if ((others >> place & 1) != 0) {
+        if ((others >> place & 1) != 0 && !gbi_ledger_is_apart(ledger, record, card->index)) {
             GBI_EACH_ACCOUNT (index, record->open) {
                 const gbi_shared_account *account = &record->accounts[index];
                 used_ns +=

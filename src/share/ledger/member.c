@@ -98,6 +98,18 @@ uint64_t gbi_ledger_others(const gbi_ledger *ledger)
     return others;
 }
 
+bool gbi_ledger_is_apart(const gbi_ledger *ledger, const gbi_record *record, uint32_t card)
+{
+    if (card != 0) {
+        return false;
+    }
+    uint64_t common = 0;
+    for (size_t i = 0; i < GBI_PROCESSOR_WORDS; i++) {
+        common |= ledger->processors[i] & gbi_cell_read(&record->processors[i]);
+    }
+    return common == 0;
+}
+
 gbi_account *gbi_account_find(gbi_ledger *ledger, const gbi_tenant *tenant, const gbi_card *card)
 {
     for (uint32_t i = 0; i < ledger->account_end; i++) {

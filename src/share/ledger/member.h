@@ -147,6 +147,9 @@ void gbi_ledger_mend(gbi_ledger *ledger);
 /* The other members that have a record, living or not. It needs no lock. */
 uint64_t gbi_ledger_others(const gbi_ledger *ledger);
 
+/* Whether the card is the CPU, and that member may use none of this one's processors. */
+bool gbi_ledger_is_apart(const gbi_ledger *ledger, const gbi_record *record, uint32_t card);
+
 /* stakes.c */
 
 void gbi_bid_publish(const gbi_ledger *ledger, const gbi_bid *bid);

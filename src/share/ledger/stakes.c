@@ -89,15 +89,6 @@ static bool has_pulse(gbi_ledger *ledger, uint32_t place)
     return !pulse->has_lapsed;
 }
 
-static bool shares_processors(const gbi_ledger *ledger, const gbi_record *record)
-{
-    uint64_t common = 0;
-    for (size_t i = 0; i < GBI_PROCESSOR_WORDS; i++) {
-        common |= ledger->processors[i] & gbi_cell_read(&record->processors[i]);
-    }
-    return common != 0;
-}
-
 static void gather_account(const gbi_record *record, uint32_t place, uint32_t index, bool is_cpu,
                            gbi_contest *contest)
 {
@@ -143,8 +134,8 @@ gbi_contest gbi_stakes_gather(gbi_ledger *ledger, uint32_t card)
                 gather_account(record, (uint32_t)place, index, card == 0, &contest);
             }
         }
-        if (contest.count != before.count && ((card == 0 && !shares_processors(ledger, record)) ||
-                                              !has_pulse(ledger, (uint32_t)place))) {
+        if (contest.count != before.count &&
+            (gbi_ledger_is_apart(ledger, record, card) || !has_pulse(ledger, (uint32_t)place))) {
             contest = before;
         }
     }

@@ -389,6 +389,29 @@ static void others_time_only_grows(void **state)
     assert_int_equal(gbi_ledger_others_ns(all[0]->sharing, all[0]->cards[GPU]), 5 * MS);
 }
 
+static void a_member_on_other_processors_is_no_rival_and_none_of_our_load(void **state)
+{
+    (void)state;
+    member *all[2];
+    join_all(all, (const char *[]){"", ""}, 2);
+    for (uint32_t i = 0; i < gbi_cpu_count(); i++) {
+        ask(new_hand(all[1], CPU, NULL, GB_PRIORITY_URGENT));
+    }
+    gbi_flow *flow = new_hand(all[1], CPU, NULL, GB_PRIORITY_URGENT)->flow;
+    gbi_flow_charge(flow, 7 * MS);
+    assert_int_equal(gbi_ledger_others_ns(all[0]->sharing, all[0]->cards[CPU]), 7 * MS);
+
+    for (size_t i = 0; i < GBI_PROCESSOR_WORDS; i++) {
+        gbi_cell_write(&all[1]->sharing->ledger->record->processors[i],
+                       ~all[0]->sharing->ledger->processors[i]);
+    }
+    gbi_flow_charge(flow, 5 * MS);
+    assert_int_equal(gbi_ledger_others_ns(all[0]->sharing, all[0]->cards[CPU]), 7 * MS);
+    hand *low = new_hand(all[0], CPU, NULL, GB_PRIORITY_LOW);
+    ask(low);
+    assert_true(is_seated(low));
+}
+
 static void tenants_past_the_records_room_still_run(void **state)
 {
     (void)state;
@@ -432,6 +455,7 @@ int main(void)
         MEMBERS_TEST(garbage_does_no_lasting_harm),
         MEMBERS_TEST(a_listing_of_garbage_is_still_text),
         MEMBERS_TEST(others_time_only_grows),
+        MEMBERS_TEST(a_member_on_other_processors_is_no_rival_and_none_of_our_load),
         MEMBERS_TEST(tenants_past_the_records_room_still_run),
     };
     test_without_huge_pages();
