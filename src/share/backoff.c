@@ -117,6 +117,18 @@ static void follow_free_card(gbi_backoff *backoff, const gbi_gauge *gauge, bool 
     }
 }
 
+/* Nothing else would tell why work crawls on a device that may well be idle. */
+static void warn_of_unknown_load(gbi_context *context, gbi_backoff *backoff)
+{
+    if (!backoff->has_warned) {
+        backoff->has_warned = true;
+        gbi_log(&context->logger, GBI_LOG_SCHEDULE, GB_LOG_WARN,
+                "the outside load on %s is unknown, so background work rests there as if it were "
+                "busy; use the priority `low`, or a `sharing.busy_threshold` of 100%%",
+                backoff->card->routes->selector);
+    }
+}
+
 /* Until a card has been read, and once it no longer is, nothing is held against it. */
 static void follow_load(gbi_context *context, const gbi_card *card)
 {
@@ -132,6 +144,9 @@ static void follow_load(gbi_context *context, const gbi_card *card)
         go_on(backoff, GBI_BACKOFF_FREE);
     } else if (gauge->judgement.state != GB_LOAD_STATE_FREE) {
         back_off(backoff);
+        if (has_work && gauge->judgement.state == GB_LOAD_STATE_UNKNOWN) {
+            warn_of_unknown_load(context, backoff);
+        }
     } else {
         follow_free_card(backoff, gauge, has_work);
     }

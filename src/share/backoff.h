@@ -27,6 +27,7 @@ typedef struct gbi_backoff {
     uint64_t clear_readings;
     uint64_t readings_to_hear;
     uint32_t vain_listens;
+    bool has_warned; /* of unknown load */
     uint64_t period; /* of the clock, at the latest reading */
 } gbi_backoff;
 

@@ -1,6 +1,8 @@
 /* Background work gives way to other programs, and nothing else does. */
 #include "share/load/fixture.h"
 
+#include <string.h>
+
 #define MILLISECOND_NS UINT64_C(1000000)
 
 /* Taken on sim:0 by the test itself, as one who runs work would. */
@@ -131,6 +133,33 @@ static void unknown_load_is_busy_unless_no_load_could_be(void **state)
     assert_int_equal(snapshot().state, GBI_TURN_SEATED);
     read_again("sim:0");
     assert_true(ask_in_background());
+}
+
+static atomic_uint warnings;
+
+static void count_warning(void *user, gb_log_level level, const char *component,
+                          const char *message)
+{
+    (void)user;
+    (void)component;
+    warnings += level == GB_LOG_WARN && strstr(message, "load on sim:0 is unknown") != NULL;
+}
+
+static void work_that_rests_for_unknown_load_is_warned_of_once(void **state)
+{
+    (void)state;
+    nvml->cards[0].is_divided = true;
+    start_metered("preempt: always, max_rest: 1h");
+    gbi_enter(runtime);
+    runtime->context.logger.sink = count_warning;
+    gbi_leave(runtime, GB_OK);
+    assert_ok(gb_log_set_level(runtime, "schedule", GB_LOG_WARN));
+    read_again("sim:0");
+    assert_int_equal(warnings, 0);
+    begin_endless_rest();
+    read_again("sim:0");
+    read_again("sim:0");
+    assert_int_equal(warnings, 1);
 }
 
 static void a_shorter_limit_ends_a_long_rest(void **state)
@@ -290,6 +319,7 @@ int run_backoff_tests(void)
         BACKOFF_TEST(rests_double_up_to_the_limit_and_start_afresh),
         BACKOFF_TEST(a_rest_ends_when_the_card_is_free_and_holds_up_no_other_priority),
         BACKOFF_TEST(unknown_load_is_busy_unless_no_load_could_be),
+        BACKOFF_TEST(work_that_rests_for_unknown_load_is_warned_of_once),
         BACKOFF_TEST(a_shorter_limit_ends_a_long_rest),
         BACKOFF_TEST(work_that_may_be_crowding_others_out_stops_to_listen),
         BACKOFF_TEST(where_others_would_leave_no_sign_it_listens_now_and_then),
