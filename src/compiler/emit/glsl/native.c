@@ -49,6 +49,10 @@ const char *gbi_glsl_native(gbi_arena *arena, const char *name, gbi_scalar type,
     if (strncmp(name, prefix, strlen(prefix)) == 0) {
         return type == GBI_F32 ? LOOK_UP(loose, name + strlen(prefix)) : NULL;
     }
+    /* Without AVX-512, lavapipe's leaves large doubles as they are and loses the sign of a zero. */
+    if (type == GBI_F64 && strcmp(name, "trunc") == 0) {
+        return NULL;
+    }
     const char *found = NULL;
     if (options->is_fast_math) {
         found = type == GBI_F32 ? LOOK_UP(loose, name) : NULL;
