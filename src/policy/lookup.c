@@ -74,6 +74,15 @@ typedef struct search {
     uint64_t distance;
 } search;
 
+/* Whether what was written is the key at `path` with words of its name left out. */
+static bool is_short_for(const search *state, const char *name)
+{
+    const size_t section_bytes = (size_t)(state->written_name - state->written);
+    return strlen(state->written_name) >= 4 && strstr(name, state->written_name) != NULL &&
+           strlen(state->path) == section_bytes + strlen(name) &&
+           strncmp(state->written, state->path, section_bytes) == 0;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than the table */
 static void search_under(search *state, const gbi_key *key)
 {
@@ -86,8 +95,9 @@ static void search_under(search *state, const gbi_key *key)
     for (const gbi_key *child = key->children; child->name != NULL; child++) {
         const size_t length = gbi_path_add_key(state->path, child->name);
         /* The right name in the wrong section counts as a little over one wrong letter. */
-        const uint64_t distance = gbi_min(2 * edit_distance(state->written, state->path),
-                                          4 * edit_distance(state->written_name, child->name) + 3);
+        uint64_t distance = gbi_min(2 * edit_distance(state->written, state->path),
+                                    4 * edit_distance(state->written_name, child->name) + 3);
+        distance = is_short_for(state, child->name) ? gbi_min(distance, 4) : distance;
         if (distance < state->distance) {
             state->distance = distance;
             memcpy(state->nearest, state->path, GBI_PATH_BYTES);

@@ -125,6 +125,8 @@ static void misspelt_keys_are_refused_with_the_nearest(void **state)
     EXPECT_REFUSALS(
         {"prefer_gpus: true", "bad.yaml:1: prefer_gpus: there is no such key; the nearest is "
                               "`prefer_gpu`"},
+        {"tenants: [{name: a, quota: 1GiB}]", "the nearest is `tenants.memory_quota`"},
+        {"sharing: {threshold: 80%}", "the nearest is `sharing.busy_threshold`"},
         {"memory:\n  pool-limit: 1", ":2: memory.pool-limit: there is no such key; the nearest is "
                                      "`memory.pool_limit`"},
         {"CPU: {threads: 1}", "`cpu`"}, {"cpu:\nthreads: 1", "`cpu.threads`"},
