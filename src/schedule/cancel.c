@@ -2,6 +2,7 @@
  * is passed over when its turn comes, unless a device has it already. */
 #include "schedule/cancel.h"
 
+#include "schedule/lines.h"
 #include "schedule/retry.h"
 #include "schedule/stream.h"
 #include "schedule/window.h"
@@ -9,7 +10,7 @@
 static void leave_any_line(gbi_task *task)
 {
     gbi_end_backoff(task);
-    if (task->line != NULL) {
+    if (!gbi_lines_withdraw(task) && task->line != NULL) {
         gbi_list_remove(task->line, &task->job.link);
         task->state = GBI_TASK_WAITING;
     }

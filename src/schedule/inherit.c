@@ -3,6 +3,7 @@
 #include "schedule/inherit.h"
 
 #include "schedule/backlog.h"
+#include "schedule/lines.h"
 #include "schedule/stream.h"
 #include "schedule/window.h"
 
@@ -64,8 +65,14 @@ void gbi_resolve_inversions(gbi_scheduler *scheduler)
     /* In their order, so that none reaches its new flow ahead of one that it follows. */
     for (gbi_link *link = earliest; link != NULL; link = link->next) {
         gbi_task *task = gbi_task_of_link(link);
-        if (task->walk_stamp == stamp && task->kind == GBI_TASK_LAUNCH && task->device != NULL) {
+        if (task->walk_stamp != stamp) {
+            continue;
+        }
+        if (task->kind == GBI_TASK_LAUNCH && task->device != NULL) {
             change_flow(task);
+        }
+        if (gbi_lines_withdraw(task)) {
+            gbi_make_ready(task);
         }
     }
 }

@@ -3,7 +3,10 @@
  *
  * A line is in order of priority, and then of arrival. One task at a time leaves it to try, so that
  * a long line does not stampede at each launch's end. Whatever becomes of that one, short of
- * joining the line again, loosens it for the next. */
+ * joining the line again, loosens it for the next.
+ *
+ * Work that starts while lower priorities wait earns them `sharing.least_share` of its predicted
+ * time. Once that covers the oldest of them, it is due: it outranks all until it has its memory. */
 #ifndef GBI_SCHEDULE_LINES_H
 #define GBI_SCHEDULE_LINES_H
 
@@ -22,6 +25,12 @@ static inline gbi_tenant *gbi_payer_of(const gbi_task *task)
 /* Parks the task if others of its priority or higher are waiting for what it would take. Otherwise
  * a run of small launches would starve a large one. */
 bool gbi_lines_detain(gbi_task *task);
+
+/* For a launch or a hold that has got its memory while some line is not empty. */
+void gbi_lines_note_start(const gbi_task *task);
+
+/* If the task is parked in one of these lines, leaves it waiting in none, and says so. */
+bool gbi_lines_withdraw(gbi_task *task);
 
 /* Is told what came of every attempt to make buffers ready on `node`. It parks the task, and says
  * so, if `status` is for want of memory that unfinished work holds. */

@@ -146,6 +146,9 @@ static void join_stream(gbi_task *task, gbi_waiter *self)
 static void begin(gbi_task *task, gbi_waiter *self)
 {
     task->has_begun = task->has_ever_begun = true;
+    if (!gbi_lines_are_empty(task->scheduler) && has_device(task)) {
+        gbi_lines_note_start(task);
+    }
     const bool is_journaled = task->kind == GBI_TASK_LAUNCH && !gbi_is_cpu(task->device);
     if (is_journaled) {
         gbi_launch_record(task);

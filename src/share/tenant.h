@@ -19,6 +19,9 @@ typedef struct gbi_tenant_settings {
 typedef struct gbi_memory_line {
     gbi_list tasks;
     gb_event *trying;
+    uint64_t owed_ns;   /* the least share of the work that has passed lower priorities in it */
+    uint64_t price_ns;  /* what that must come to for one of them to go first, as last worked out */
+    uint64_t due_order; /* the order of the task that does, or 0 */
 } gbi_memory_line;
 
 /* A tenant's memory on one card: see memory/quota.h. */
