@@ -274,6 +274,15 @@ bool gbi_seats_are_held(const gbi_flow *flow, uint64_t seatings)
     return count >= gbi_turns_seat_count(sharing_of(flow), flow->card->index);
 }
 
+static void advance_clock(const gbi_flow *flow)
+{
+    gbi_level *level = level_of(flow);
+    if (flow->virtual_ns >= level->clock_ns) {
+        level->clock_ns = flow->virtual_ns;
+        level->credit_ns = 2 * (double)slice_ns(flow) / flow->tenant->weight;
+    }
+}
+
 static void seat(gbi_turn *turn)
 {
     gbi_flow *flow = turn->flow;
@@ -293,10 +302,7 @@ static void seat(gbi_turn *turn)
     }
 
     catch_up(flow);
-    if (flow->virtual_ns >= level->clock_ns) {
-        level->clock_ns = flow->virtual_ns;
-        level->credit_ns = 2 * (double)slice_ns(flow) / flow->tenant->weight;
-    }
+    advance_clock(flow);
     level->absence_ns -= (double)turn->length_ns;
     if (level->absence_ns <= 0) {
         level->absentee = NULL;
@@ -352,6 +358,10 @@ static void leave_seat(gbi_turn *turn, uint64_t used_ns)
         level->absentee = flow;
         level->absentee_turn_ns = (double)used_ns / flow->tenant->weight;
         level->absence_ns = 2 * (double)slice_ns(flow) * (hall->seated_count + 1);
+    }
+    /* Or those who were idle throughout a long turn would be owed all of it, however much later. */
+    if (flow->seated == 0 && gbi_list_is_empty(&level->waiting)) {
+        advance_clock(flow);
     }
     gbi_turns_stir(sharing_of(flow), flow->card);
 }

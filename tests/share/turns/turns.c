@@ -191,6 +191,18 @@ static void an_idle_tenant_gives_its_share_away_and_saves_none_of_it(void **stat
     assert_in_range(early->longest_wait_ns, 0, 4 * SLICE_NS);
 }
 
+static void a_long_launch_that_kept_nobody_waiting_leaves_no_debt(void **state)
+{
+    (void)state;
+    open_hall("");
+    client *early = add((client){.launch_ns = SECOND, .is_whole = true, .pause_ns = SECOND});
+    const client *late = add((client){.launch_ns = 50 * MS, .starts_at_ns = 2 * SECOND - MS});
+    run_for(2 * SECOND + 50 * MS);
+    assert_int_not_equal(late->had_ns, 0);
+    assert_int_equal(early->hands[0].turn.state, GBI_TURN_SEATED);
+    assert_in_range(early->longest_wait_ns, 0, 2 * SLICE_NS);
+}
+
 static void a_tenant_with_one_short_launch_at_a_time_is_not_crowded_out(void **state)
 {
     (void)state;
@@ -280,6 +292,7 @@ int main(void)
         HALL_TEST(shares_follow_weights_whatever_the_launches_take),
         HALL_TEST(launches_that_cannot_be_cut_are_charged_what_they_took),
         HALL_TEST(an_idle_tenant_gives_its_share_away_and_saves_none_of_it),
+        HALL_TEST(a_long_launch_that_kept_nobody_waiting_leaves_no_debt),
         HALL_TEST(a_tenant_with_one_short_launch_at_a_time_is_not_crowded_out),
         HALL_TEST(urgent_work_waits_for_one_slice_at_most),
         HALL_TEST(each_lower_priority_gets_its_least_share),
