@@ -161,7 +161,7 @@ static void collect_results(void)
     _exit(gb_runtime_destroy(runtime) != GB_OK || results[999] != 200);
 }
 
-static void exit_with_results_to_collect(void)
+static void exit_with_results_to_collect(bool takes_turns)
 {
     static float ones[COUNT_OF(results)];
     for (size_t i = 0; i < COUNT_OF(ones); i++) {
@@ -173,8 +173,12 @@ static void exit_with_results_to_collect(void)
     gb_buffer *x = new_wrap(ones, sizeof ones, GB_READ);
     gb_buffer *y = new_wrap(results, sizeof results, GB_READ_WRITE);
     for (int i = 0; i < 200; i++) {
-        start_on(i % 2 != 0 ? "sim:1" : "cpu", kernel_named("saxpy"), gb_range_auto(),
-                 GB_ARGS(gb_arg_f32(1), gb_arg_buffer(x), gb_arg_buffer(y)));
+        const gb_priority priority = i % 3 != 0 ? GB_PRIORITY_LOW : GB_PRIORITY_HIGH;
+        assert_ok(gb_launch(kernel_named("saxpy"),
+                            GB_DESC(gb_launch_desc, .device = i % 2 != 0 ? "sim:1" : "cpu",
+                                    .flags = takes_turns ? GB_LAUNCH_NO_BLOCK : 0,
+                                    .priority = takes_turns ? priority : GB_PRIORITY_DEFAULT),
+                            GB_ARGS(gb_arg_f32(1), gb_arg_buffer(x), gb_arg_buffer(y)), NULL));
     }
     exit(1);
 }
@@ -182,10 +186,13 @@ static void exit_with_results_to_collect(void)
 static void the_hosts_exit_handler_still_gets_the_results_of_work_in_flight(void **state)
 {
     (void)state;
-    char *const arguments[] = {"test-runtime-guest", "exit", NULL};
-    pid_t child = 0;
-    assert_int_equal(posix_spawn(&child, "/proc/self/exe", NULL, NULL, arguments, environ), 0);
-    check_exits_cleanly(child);
+    for (int takes_turns = 0; takes_turns < 2; takes_turns++) {
+        char *const arguments[] = {"test-runtime-guest", "exit", takes_turns ? "turns" : NULL,
+                                   NULL};
+        pid_t child = 0;
+        assert_int_equal(posix_spawn(&child, "/proc/self/exe", NULL, NULL, arguments, environ), 0);
+        check_exits_cleanly(child);
+    }
 }
 
 typedef struct habits {
@@ -232,7 +239,7 @@ static void threads_do_not_take_after_the_one_that_first_needed_them(void **stat
 int main(int argc, char **argv)
 {
     if (argc > 1 && strcmp(argv[1], "exit") == 0) {
-        exit_with_results_to_collect();
+        exit_with_results_to_collect(argc > 2);
     }
     const struct CMUnitTest tests[] = {
         TEST(one_cpu_thread_means_the_callers_alone),
