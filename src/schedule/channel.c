@@ -219,6 +219,17 @@ static gb_status wait_a_while(gbi_stream *stream, gbi_channel *channel, gbi_batc
     return is_hung ? gbi_device_hung(device, batch->unanswered_ns) : GB_NOT_READY;
 }
 
+/* A driver may run its queues one after the other, and waiting behind a batch is no hang. */
+static void excuse_other_channel(gbi_stream *stream, const gbi_channel *channel,
+                                 const gbi_batch *ended)
+{
+    gbi_channel *other = &stream->channels[gbi_other_channel(channel->index)];
+    if (other->sent != other->waited) {
+        gbi_batch *oldest = &other->batches[(other->waited + 1) % GBI_BATCHES_IN_FLIGHT];
+        oldest->unanswered_ns -= gbi_min(oldest->unanswered_ns, ended->unanswered_ns);
+    }
+}
+
 /* A batch has one fence, so any of its launches may be the one that failed. */
 static void fail_batch(gbi_stream *stream, const gbi_batch *batch, gb_status status)
 {
@@ -267,6 +278,7 @@ void gbi_channel_wait(gbi_stream *stream, gbi_channel *channel)
     if (status != GB_OK) {
         fail_batch(stream, batch, status);
     } else {
+        excuse_other_channel(stream, channel, batch);
         learn_from(stream, channel, batch, span_ns, device_ns);
     }
     if (status == GB_OK && gbi_hooks(stream->device)->command_outcome != NULL) {

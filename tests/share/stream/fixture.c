@@ -10,6 +10,7 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static slice slices[4096];
 static size_t count;
 static uint64_t allowed = ANY_NUMBER;
+static bool is_urgent_queue_held;
 
 static void observe(const gb_call *call, gb_queue_kind queue)
 {
@@ -23,7 +24,7 @@ static void observe(const gb_call *call, gb_queue_kind queue)
         slices[count++] = seen;
     }
     pthread_cond_broadcast(&changed);
-    while (queue == GB_QUEUE_COMPUTE && allowed == 0) {
+    while (queue == GB_QUEUE_COMPUTE ? allowed == 0 : is_urgent_queue_held) {
         pthread_cond_wait(&changed, &lock);
     }
     allowed -= queue == GB_QUEUE_COMPUTE && allowed != ANY_NUMBER;
@@ -47,6 +48,14 @@ void allow_slices(uint64_t more)
 {
     pthread_mutex_lock(&lock);
     allowed = more;
+    pthread_cond_broadcast(&changed);
+    pthread_mutex_unlock(&lock);
+}
+
+void hold_urgent_queue(bool is_held)
+{
+    pthread_mutex_lock(&lock);
+    is_urgent_queue_held = is_held;
     pthread_cond_broadcast(&changed);
     pthread_mutex_unlock(&lock);
 }
@@ -152,5 +161,6 @@ gb_event *blend(gb_launch_desc desc, tracked source, tracked target, uint32_t ma
 int teardown(void **state)
 {
     allow_slices(ANY_NUMBER);
+    hold_urgent_queue(false);
     return machine_teardown(state);
 }

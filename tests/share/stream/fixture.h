@@ -26,6 +26,7 @@ sim_device *start_slow_gpu(const sim_desc *desc, const char *policy);
 /* Only that many more slices run on the usual queue. The next is logged, and then stays. */
 void allow_slices(uint64_t more);
 #define ANY_NUMBER UINT64_MAX
+void hold_urgent_queue(bool is_held);
 void await_slices(size_t least);
 
 void forget_slices(void);
@@ -58,5 +59,6 @@ int teardown(void **state);
 int run_slice_tests(void);
 int run_turn_tests(void);
 int run_fault_tests(void);
+int run_hang_tests(void);
 
 #endif

@@ -3,5 +3,5 @@
 
 int main(void)
 {
-    return (run_slice_tests() | run_turn_tests() | run_fault_tests()) != 0;
+    return (run_slice_tests() | run_turn_tests() | run_fault_tests() | run_hang_tests()) != 0;
 }
