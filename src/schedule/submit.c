@@ -19,6 +19,24 @@ static bool may_be_stuck(gbi_scheduler *scheduler)
     return !gbi_list_is_empty(&scheduler->mapped) && gbi_mark_stuck(scheduler, NULL) != 0;
 }
 
+/* A kernel that is about to sleep lends its seat. True if it has done so only now, and then the
+ * caller settles and looks again. */
+static bool begins_loan(gbi_scheduler *scheduler, bool *has_lent)
+{
+    if (!gbi_thread_has_seat || *has_lent) {
+        return false;
+    }
+    gbi_turns_lend_seat(scheduler->sharing);
+    return *has_lent = true;
+}
+
+static inline void end_loan(gbi_scheduler *scheduler, bool has_lent)
+{
+    if (has_lent) {
+        gbi_turns_take_seat_back(scheduler->sharing);
+    }
+}
+
 /* False once the deadline has passed. */
 static bool sleep_on(gbi_task *task, gbi_waiter *self, uint64_t deadline_ns)
 {
@@ -66,7 +84,7 @@ static inline bool has_reached(const gbi_task *task, milestone goal)
 /* Works toward the task's reaching `goal`, for as long as the waiter is willing to. */
 static inline void serve(gbi_task *task, gbi_waiter *self, milestone goal, uint64_t deadline_ns)
 {
-    for (bool has_time = true;;) {
+    for (bool has_time = true, has_lent = false;;) {
         gbi_settle(task->scheduler, self);
         const bool has_steps = !gbi_list_is_empty(&self->steps);
         const bool should_wait = self->blocks && has_time && !has_reached(task, goal) && !has_steps;
@@ -83,12 +101,31 @@ static inline void serve(gbi_task *task, gbi_waiter *self, milestone goal, uint6
         }
         if (has_steps) {
             gbi_run_step(gbi_task_of_job(gbi_list_pop(&self->steps)), self);
-        } else if (should_wait) {
-            has_time = sleep_on(task, self, deadline_ns);
-        } else {
+        } else if (!should_wait) {
+            end_loan(task->scheduler, has_lent);
             return;
+        } else if (!begins_loan(task->scheduler, &has_lent)) {
+            has_time = sleep_on(task, self, deadline_ns);
         }
     }
+}
+
+/* False once the deadline has passed. */
+static bool sleep_while_full(gbi_scheduler *scheduler, uint64_t deadline_ns)
+{
+    const uint64_t pending_count = scheduler->pending_count;
+    bool has_lent = false;
+    if (begins_loan(scheduler, &has_lent)) {
+        gbi_settle(scheduler, NULL);
+    }
+    gbi_end_pause(scheduler);
+    scheduler->pushed_back++;
+    const bool has_time =
+        scheduler->pending_count < pending_count ||
+        gbi_condition_wait(&scheduler->changed, &scheduler->context->lock, deadline_ns);
+    scheduler->pushed_back--;
+    end_loan(scheduler, has_lent);
+    return has_time;
 }
 
 static gb_status wait_for_room(const gbi_task *task, gbi_manner manner, uint64_t deadline_ns)
@@ -117,10 +154,7 @@ static gb_status wait_for_room(const gbi_task *task, gbi_manner manner, uint64_t
         if (gbi_mark_stuck(scheduler, NULL) >= gbi_min(max_pending, scheduler->pending_count)) {
             return STUCK();
         }
-        gbi_end_pause(scheduler);
-        scheduler->pushed_back++;
-        has_time = gbi_condition_wait(&scheduler->changed, &scheduler->context->lock, deadline_ns);
-        scheduler->pushed_back--;
+        has_time = sleep_while_full(scheduler, deadline_ns);
     }
     return GB_OK;
 }

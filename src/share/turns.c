@@ -44,6 +44,22 @@ uint32_t gbi_turns_seat_count(const gbi_sharing *sharing, uint32_t card)
     return card == 0 ? sharing->context->cpu_workers.max_threads : DEVICE_SEATS;
 }
 
+static uint32_t seats_to_deal(const gbi_sharing *sharing, uint32_t card)
+{
+    return gbi_turns_seat_count(sharing, card) + sharing->halls[card].lent_count;
+}
+
+void gbi_turns_lend_seat(gbi_sharing *sharing)
+{
+    sharing->halls[0].lent_count++;
+    sharing->stirred_cards |= 1;
+}
+
+void gbi_turns_take_seat_back(gbi_sharing *sharing)
+{
+    sharing->halls[0].lent_count--;
+}
+
 gbi_flow *gbi_flow_make(gbi_owner owner, gbi_card *card)
 {
     gbi_tenant *tenant = owner.tenant;
@@ -328,7 +344,7 @@ bool gbi_turn_take(gbi_turn *turn, bool may_overtake)
         gbi_ledger_review(sharing_of(flow)->ledger, flow->card->index);
         gbi_turns_stir(sharing_of(flow), flow->card);
     }
-    const uint32_t seats = gbi_turns_seat_count(sharing_of(flow), flow->card->index);
+    const uint32_t seats = seats_to_deal(sharing_of(flow), flow->card->index);
     const bool has_seat =
         hall->seated_count < seats ||
         (may_overtake && hall->seated_count == seats && has_lower_seated(hall, flow->priority));
@@ -398,7 +414,7 @@ void gbi_turns_deal(gbi_sharing *sharing)
         if (sharing->ledger != NULL) {
             gbi_ledger_review(sharing->ledger, card);
         }
-        for (gbi_turn *turn; hall->seated_count < gbi_turns_seat_count(sharing, card) &&
+        for (gbi_turn *turn; hall->seated_count < seats_to_deal(sharing, card) &&
                              (turn = next_turn(hall)) != NULL;) {
             seat(turn);
             turn->grant(turn);

@@ -83,8 +83,9 @@ typedef struct gbi_level {
 typedef struct gbi_hall {
     gbi_list seated;
     uint32_t seated_count;
-    uint64_t seatings; /* so far */
-    uint64_t used_ns;  /* by all turns that have ended */
+    uint32_t lent_count; /* of those, the ones whose holders are waiting for other work */
+    uint64_t seatings;   /* so far */
+    uint64_t used_ns;    /* by all turns that have ended */
     gbi_level levels[GBI_PRIORITY_COUNT];
 } gbi_hall;
 
@@ -133,6 +134,11 @@ bool gbi_flow_is_outranked(const gbi_flow *flow);
 
 /* Whether every seat there is held by one of the first `seatings` turns. */
 bool gbi_seats_are_held(const gbi_flow *flow, uint64_t seatings);
+
+/* Around a wait for other work by a thread that has a seat on the CPU. That work may need the seat,
+ * so one more can be dealt meanwhile. The caller settles after the first. */
+void gbi_turns_lend_seat(gbi_sharing *sharing);
+void gbi_turns_take_seat_back(gbi_sharing *sharing);
 
 /* Has the card looked at again in the next deal, for a reason that these functions do not see. */
 void gbi_turns_stir(gbi_sharing *sharing, const gbi_card *card);

@@ -203,6 +203,40 @@ static void a_kernel_lends_its_seat_to_what_it_launches(void **state)
     }
 }
 
+static gb_status launch_and_wait_later(const gb_call *call)
+{
+    gb_event *events[3] = {0};
+    gb_status status = GB_OK;
+    for (size_t i = 0; i < COUNT_OF(events) && status == GB_OK; i++) {
+        /* A timeout keeps it off this thread. */
+        status = gb_launch(
+            call->user, GB_DESC(gb_launch_desc, .range = gb_range_1d(2), .timeout_ns = PATIENCE_NS),
+            NULL, 0, &events[i]);
+    }
+    for (size_t i = 0; i < COUNT_OF(events); i++) {
+        status = status == GB_OK ? gb_event_wait(events[i], PATIENCE_NS) : status;
+        gb_event_release(events[i]);
+    }
+    return status;
+}
+
+static void a_kernel_that_sleeps_in_the_runtime_keeps_nobody_from_its_seat(void **state)
+{
+    (void)state;
+    /* It sleeps on an event, or is pushed back. */
+    static const char *const policies[] = {
+        "sharing: {preempt: always}", "sharing: {preempt: always}\nplacement: {max_pending: 2}"};
+    for (size_t i = 0; i < COUNT_OF(policies); i++) {
+        start_cpu(1, policies[i]);
+        job *inner = new_job();
+        gb_kernel *outer = register_function("outer", "", launch_and_wait_later, inner->kernel);
+        assert_ok(gb_kernel_prepare(outer, NULL));
+        assert_ok(run_on("cpu", outer, gb_range_1d(1), NULL, 0));
+        assert_int_equal(inner->slow_items, 6);
+        stop_machine();
+    }
+}
+
 typedef struct census {
     gb_kernel *kernel;
     atomic_uint inside;
@@ -261,6 +295,7 @@ int run_turn_tests(void)
         TEST(without_preemption_a_launch_keeps_its_seat),
         TEST(with_one_thread_a_waiting_caller_runs_all_of_its_slices),
         TEST(a_kernel_lends_its_seat_to_what_it_launches),
+        TEST(a_kernel_that_sleeps_in_the_runtime_keeps_nobody_from_its_seat),
         TEST(many_callers_use_no_more_threads_than_there_are_seats),
     };
     return cmocka_run_group_tests_name("turns", tests, NULL, NULL);
