@@ -24,15 +24,15 @@ typedef struct client {
     gb_priority priority;
     uint64_t launch_ns;
     uint64_t expected_ns; /* 0: it knows */
-    bool is_whole;
-    uint64_t pause_ns; /* not 0: it has one launch at a time, and pauses after each */
+    uint64_t pause_ns;    /* not 0: it has one launch at a time, and pauses after each */
     uint64_t starts_at_ns;
+    bool is_whole;
 
+    int recalls;
     gbi_tenant tenant;
     hand hands[HANDS];
     uint64_t had_ns;
     uint64_t longest_wait_ns;
-    int recalls;
 } client;
 
 static client clients[MOST_CLIENTS];
