@@ -138,6 +138,22 @@ static gb_status evict(gbi_replica *replica)
     return GB_OK;
 }
 
+/* Only a quota that was lowered while its replicas were in use leaves a tenant so. */
+static bool is_over_quota(const gbi_tenant *tenant, uint32_t card)
+{
+    return tenant->memory_quota_bytes != 0 && tenant->held_bytes[card] > tenant->memory_quota_bytes;
+}
+
+static void shrink(gbi_tenant *tenant, uint32_t card, gbi_uses spared, const gbi_node *node)
+{
+    while (is_over_quota(tenant, card)) {
+        gbi_replica *idle = oldest_idle(&tenant->allowances[card], spared, node);
+        if (idle == NULL || evict(idle) != GB_OK) {
+            return;
+        }
+    }
+}
+
 /* Makes what is charged just what is needed. It does not unlock after its last look at that. */
 static gb_status cover(claim *own)
 {
@@ -197,7 +213,8 @@ bool gbi_quota_try_place(gbi_tenant *payer, gbi_storage *storage, gbi_node *node
 bool gbi_quota_try_acquire(gbi_tenant *tenant, gbi_uses uses, gbi_node *node)
 {
     const uint64_t needed_bytes = unpaid_bytes(tenant, uses, node);
-    if (needed_bytes != 0 && gbi_tenant_charge(tenant, card_of(node), needed_bytes) != GB_OK) {
+    if (is_over_quota(tenant, card_of(node)->index) ||
+        (needed_bytes != 0 && gbi_tenant_charge(tenant, card_of(node), needed_bytes) != GB_OK)) {
         return false;
     }
     if (gbi_uses_try_acquire(uses, node)) {
@@ -213,6 +230,7 @@ bool gbi_quota_try_acquire(gbi_tenant *tenant, gbi_uses uses, gbi_node *node)
 static gb_status pin_and_assign(claim *own)
 {
     GBI_TRY(gbi_quota_check_fit(own->tenant, own->uses));
+    shrink(own->tenant, card_of(own->node)->index, own->uses, own->node);
     GBI_TRY(cover(own));
     GBI_TRY(gbi_room_pin(own->uses, own->node));
     /* Replicas may have come and gone while room was made. */
@@ -270,23 +288,12 @@ bool gbi_quota_is_worth_waiting(const gbi_tenant *tenant, gbi_uses uses, const g
     return allowance->claims != 0;
 }
 
-static void shrink(gbi_tenant *tenant, uint32_t card)
-{
-    gbi_use none;
-    while (tenant->memory_quota_bytes != 0 &&
-           tenant->held_bytes[card] > tenant->memory_quota_bytes) {
-        gbi_replica *idle = oldest_idle(&tenant->allowances[card], (gbi_uses){&none, 0}, NULL);
-        if (idle == NULL || evict(idle) != GB_OK) {
-            return;
-        }
-    }
-}
-
 void gbi_quota_enforce(gbi_tenant *tenant)
 {
+    gbi_use none;
     gbi_tenant_retain(tenant);
     for (uint32_t card = 0; card < GBI_MAX_DEVICES; card++) {
-        shrink(tenant, card);
+        shrink(tenant, card, (gbi_uses){&none, 0}, NULL);
     }
     gbi_tenant_release(tenant);
 }

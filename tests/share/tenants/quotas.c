@@ -173,6 +173,27 @@ static void a_lowered_quota_evicts_and_fails_what_no_longer_fits(void **state)
     assert_int_equal(info_of(device_of("sim")).errors + info_of(device_of("sim")).faults, 0);
 }
 
+static void a_quota_that_is_lowered_under_running_work_holds_from_the_next_launch(void **state)
+{
+    (void)state;
+    sim_device *gpu = start_with_gpu(NULL, TENANTS);
+    gb_buffer *targets[] = {new_buffer(PIECE), new_buffer(PIECE)};
+    sim_hold(gpu, SIM_LAUNCH);
+    for (uint32_t i = 0; i < COUNT_OF(targets); i++) {
+        start_number_for("a", "sim", targets[i], i);
+    }
+    assert_true(sim_await(gpu, SIM_BYTES_ZEROED, 2 * PIECE));
+    assert_ok(DEFINE("a", .weight = 1, .memory_quota_bytes = PIECE));
+    assert_int_equal(charged_on("sim", "a"), 2 * PIECE);
+    sim_release(gpu, SIM_LAUNCH);
+    assert_ok(gb_runtime_wait(runtime, PATIENCE_NS));
+
+    assert_ok(run_number_for("a", "sim", targets[0], 7));
+    assert_int_equal(charged_on("sim", "a"), PIECE);
+    assert_numbered(targets[0], 7);
+    assert_numbered(targets[1], 1);
+}
+
 static void on_the_cpu_a_mapped_buffer_does_not_keep_its_charge(void **state)
 {
     (void)state;
@@ -300,6 +321,7 @@ int main(void)
         TEST(a_launch_that_waits_for_quota_can_be_cancelled),
         TEST(a_raised_quota_lets_a_waiting_launch_in),
         TEST(a_lowered_quota_evicts_and_fails_what_no_longer_fits),
+        TEST(a_quota_that_is_lowered_under_running_work_holds_from_the_next_launch),
         TEST(on_the_cpu_a_mapped_buffer_does_not_keep_its_charge),
         TEST(a_snapshot_that_the_quota_has_no_room_for_goes_to_the_host),
         TEST(a_rebuild_is_not_refused_by_a_quota),
