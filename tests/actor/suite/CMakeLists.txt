@@ -42,12 +42,13 @@ if(TARGET test-opencl)
     ARGUMENTS rings.grid_size=2 rings.block_size=4 memory.force_staging=true sharing.preempt=always)
 endif()
 if(TARGET test-vulkan)
-  add_suite_run(batched vulkan batched ARGUMENTS rings.grid_size=4 LABELS slow)
+  add_suite_run(batched vulkan batched LABELS slow
+    ARGUMENTS rings.grid_size=4 sharing.preempt=always)
   add_suite_run(resident vulkan resident LABELS slow)
 endif()
 # The double would take minutes over a card's usual grid.
 if(TARGET nvrtc-double)
-  foreach(mode IN ITEMS resident batched)
-    add_suite_run(${mode} cuda ${mode} ARGUMENTS rings.grid_size=2 rings.block_size=4 LABELS slow)
-  endforeach()
+  add_suite_run(resident cuda resident LABELS slow
+    ARGUMENTS rings.grid_size=2 rings.block_size=4 sharing.preempt=always)
+  add_suite_run(batched cuda batched ARGUMENTS rings.grid_size=2 rings.block_size=4 LABELS slow)
 endif()
