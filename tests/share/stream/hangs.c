@@ -6,6 +6,7 @@
 #define HOUR_NS UINT64_C(3600000000000)
 
 typedef struct pair {
+    sim_device *gpu;
     gb_event *low;
     gb_event *urgent;
     tracked batch;
@@ -15,9 +16,10 @@ typedef struct pair {
 /* A launch that stays on each queue. */
 static pair start_pair(void)
 {
-    start_slow_gpu(NULL, "sharing: {preempt: never}\nhealth: {hang_time: 3h}");
+    sim_device *gpu = start_slow_gpu(NULL, "sharing: {preempt: never}\nhealth: {hang_time: 3h}");
     const tracked in = new_tracked(GROUP);
-    pair made = {.batch = new_tracked(GROUP), .request = new_tracked(GROUP)};
+    pair made = {.gpu = gpu, .batch = new_tracked(GROUP), .request = new_tracked(GROUP)};
+    sim_reset_counters(gpu);
     allow_slices(0);
     hold_urgent_queue(true);
     made.low = blend(FOR(.priority = GB_PRIORITY_LOW), in, made.batch, 1);
@@ -66,6 +68,10 @@ static void a_hang_on_the_urgent_queue_ends_the_launches_of_both(void **state)
     assert_fails(finish(both.urgent), GB_ERROR_TIMEOUT, "`health.hang_time`");
     assert_fails(finish(both.low), GB_ERROR_TIMEOUT, "`health.hang_time`");
     assert_int_equal(info_of(device).health, GB_HEALTH_RETIRED);
+    /* The abandoned kernels end before the runtime does. */
+    allow_slices(ANY_NUMBER);
+    hold_urgent_queue(false);
+    assert_true(sim_await(both.gpu, SIM_LAUNCHES_RUN, 2));
 }
 
 int run_hang_tests(void)
