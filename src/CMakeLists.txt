@@ -26,6 +26,7 @@ add_subdirectory(memory)
 add_subdirectory(catalog)
 add_subdirectory(schedule)
 add_subdirectory(actor)
+add_subdirectory(telemetry)
 add_subdirectory(kernels)
 add_subdirectory(runtime)
 

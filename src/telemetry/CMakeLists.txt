@@ -1,0 +1,4 @@
+foreach(folder IN ITEMS
+)
+  add_subdirectory(${folder})
+endforeach()
