@@ -157,6 +157,12 @@ struct gb_policy {
         uint64_t interval_ns;
     } keep_warm;
     struct {
+        bool enabled;
+        uint64_t interval_ns;
+        char *file; /* a pattern, or "none" */
+        uint64_t max_size_bytes;
+    } monitor;
+    struct {
         uint64_t level;                           /* gb_log_level */
         uint64_t components[GBI_COMPONENT_COUNT]; /* the same, or GBI_AUTO: `level` */
     } log;

@@ -25,6 +25,8 @@ struct gb_runtime {
     gbi_monitor monitor;
     gbi_warmth warmth;
     gbi_remembered remembered;
+    struct gbi_resources *resources; /* these two are NULL unless `monitor.enabled` */
+    struct gbi_report *report;
     struct gbi_library *builtins;
     gbi_list pipelines;
     gbi_list sequences;

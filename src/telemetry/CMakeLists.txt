@@ -1,4 +1,5 @@
 foreach(folder IN ITEMS
+  resources
 )
   add_subdirectory(${folder})
 endforeach()

@@ -1,0 +1,3 @@
+gpubridge_add_part(resources
+  report.c
+)
