@@ -24,6 +24,7 @@
 #include <gpubridge/runtime.h>
 #include <gpubridge/sequence.h>
 #include <gpubridge/split.h>
+#include <gpubridge/stall.h>
 #include <gpubridge/status.h>
 #include <gpubridge/tenant.h>
 #include <gpubridge/tune.h>

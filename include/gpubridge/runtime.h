@@ -4,6 +4,7 @@
 
 #include <gpubridge/device.h>
 #include <gpubridge/log.h>
+#include <gpubridge/stall.h>
 
 GB_BEGIN_C
 
@@ -26,6 +27,8 @@ typedef struct gb_runtime_desc {
     size_t backend_count;
     gb_health_function on_health; /* optional */
     void *health_user;
+    gb_stall_function on_stall; /* optional */
+    void *stall_user;
 } gb_runtime_desc;
 
 /* Finds the devices and registers the built-in kernels. `desc` may be NULL. A backend that cannot

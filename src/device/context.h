@@ -3,6 +3,7 @@
 #define GBI_DEVICE_CONTEXT_H
 
 #include "base/alarm.h"
+#include "base/bell.h"
 #include "base/log.h"
 #include "base/process.h"
 #include "base/workers.h"
@@ -25,6 +26,8 @@ typedef struct gbi_context {
     uint64_t cpu_capabilities;
     struct gbi_sharing *sharing;
     struct gbi_meter *meter;
+    struct gbi_stalls *stalls;
+    gbi_bell work_bell; /* for whoever watches for stalls */
 } gbi_context;
 
 /* The first word of each handle. It tells a released handle, or one of another type, from a good

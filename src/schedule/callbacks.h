@@ -3,6 +3,7 @@
 #ifndef GBI_SCHEDULE_CALLBACKS_H
 #define GBI_SCHEDULE_CALLBACKS_H
 
+#include "base/bell.h"
 #include "base/failure.h"
 #include "base/log.h"
 #include "base/workers.h"
@@ -17,10 +18,13 @@ typedef struct gbi_callbacks {
     void *log_user;
     gbi_workers thread;
     gbi_job job;
+    gbi_bell *bell;               /* rung as each falls due, or NULL */
+    _Atomic uint64_t ended_count; /* of `posted_count`, those that have returned. Relaxed */
 
     gbi_mutex lock; /* guards all below. Taken after the runtime's lock and the logger's */
     gbi_condition fell_idle;
     gbi_list due;
+    uint64_t posted_count; /* not counting log messages */
     size_t held_messages;
     size_t dropped_messages;
     int fd; /* -1 until it is asked for */

@@ -70,6 +70,7 @@ typedef struct gbi_launch {
     gbi_booking booking;
     uint64_t predicted_ns;
     bool is_tiny;
+    bool is_executing;       /* whole, on a thread of the host */
     uint32_t recorded_count; /* of launches in a recording that was sent and starts here, or 0 */
     uint64_t ticket;         /* its turn in its device's queue */
     uint64_t slices_sent;    /* of those that the device's limit on groups calls for */
@@ -90,7 +91,8 @@ typedef struct gbi_host_access {
     gb_region region; /* with both pitches set */
     void *memory;
     uint64_t mapper;     /* a gbi_thread_serial */
-    bool is_by_callback; /* for a mapping */
+    uint32_t mapper_id;  /* for a mapping: the system's ID of that thread */
+    bool is_by_callback; /* likewise */
     gbi_version *source; /* for a replay's write: pinned bytes, in place of `memory` */
 } gbi_host_access;
 
