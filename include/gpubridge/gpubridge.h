@@ -16,6 +16,7 @@
 #include <gpubridge/ledger.h>
 #include <gpubridge/load.h>
 #include <gpubridge/log.h>
+#include <gpubridge/metrics.h>
 #include <gpubridge/monitor.h>
 #include <gpubridge/pipeline.h>
 #include <gpubridge/plan.h>

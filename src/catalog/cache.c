@@ -184,6 +184,7 @@ gb_status gbi_cached_load(gbi_program *program)
         return compile_and_load(program, NULL);
     }
     gb_status status = load_entry(program, &cached);
+    program->was_cached = status == GB_OK;
     if (status != GB_OK && !gb_status_is_loss(status)) {
         status = compile_and_load(program, &cached);
     }

@@ -45,6 +45,7 @@ typedef struct gbi_program {
     gb_variant_desc *generated;
     gb_backend_kernel loaded; /* once the kernel's `loaded` has this device */
     gbi_failure *failure;     /* of the latest attempt to load it */
+    bool was_cached;          /* likewise. It belongs to the thread that is loading */
 
     /* The scheduler's. */
     gbi_job load_job;
@@ -82,7 +83,8 @@ struct gb_kernel {
     gbi_link link;
     uint64_t references; /* the catalog's entry, handles, and work in flight */
     uint64_t handles;
-    uint64_t journaled; /* those of the references that the journal has */
+    gbi_id_counters *counters; /* NULL until it is launched */
+    uint64_t journaled;        /* those of the references that the journal has */
     /* It was in flight at a device's fault or hang, so only a selector sends it to the CPU. */
     bool is_suspect;
     void (*release_user)(void *user); /* NULL once it has been called */

@@ -38,6 +38,7 @@ static gb_status compile_and_load(gbi_program *program)
 {
     const gb_backend *hooks = gbi_hooks(program->device);
     program->loaded = (gb_backend_kernel){0};
+    program->was_cached = false;
     if (needs_no_compiler(program->source.variant)) {
         return gbi_device_load(program->device, &program->source, NULL, 0, &program->loaded);
     }
@@ -165,6 +166,19 @@ static gb_status try_variant(gbi_program *program, size_t index)
     return status;
 }
 
+static void count_load(const gbi_program *program, gb_status status, uint64_t elapsed_ns)
+{
+    gbi_device_counters *counters = &program->device->counters;
+    counters->load_ns += elapsed_ns;
+    if (status != GB_OK) {
+        counters->failed_loads++;
+    } else if (program->was_cached) {
+        counters->cache_hits++;
+    } else if (!needs_no_compiler(program->source.variant)) {
+        counters->compiles++;
+    }
+}
+
 gb_status gbi_program_load(gbi_program *program)
 {
     gb_kernel *kernel = program->kernel;
@@ -177,6 +191,7 @@ gb_status gbi_program_load(gbi_program *program)
            find_variant(kernel, device, &index)) {
         status = try_variant(program, index++);
     }
+    count_load(program, status, gbi_now_ns() - start_ns);
     if (status == GB_OK) {
         kernel->loaded |= device->bit;
         gbi_catalog_announce(program, GBI_PROGRAM_LOADED);

@@ -1,6 +1,7 @@
 gpubridge_add_part(device
   admission.c
   cards.c
+  counters.c
   device.c
   discovery.c
   errand.c

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/workers.h"
+#include "device/counters.h"
 #include "policy/policy.h"
 
 typedef struct gbi_context {
@@ -28,6 +29,7 @@ typedef struct gbi_context {
     struct gbi_meter *meter;
     struct gbi_stalls *stalls;
     gbi_bell work_bell; /* for whoever watches for stalls */
+    gbi_counters counters;
 } gbi_context;
 
 /* The first word of each handle. It tells a released handle, or one of another type, from a good
@@ -40,6 +42,7 @@ typedef enum gbi_tag {
     GBI_TAG_KERNEL = 0x67624b6e,
     GBI_TAG_EVENT = 0x67624576,
     GBI_TAG_PIPELINE = 0x67625069,
+    GBI_TAG_METRICS = 0x67624d74,
     GBI_TAG_PLAN = 0x6762506c,
     GBI_TAG_SEQUENCE = 0x67625371,
     GBI_TAG_RING = 0x67625267

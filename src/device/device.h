@@ -6,8 +6,6 @@
 #include "device/context.h"
 #include "device/host.h"
 
-#define GBI_MAX_DEVICES 64
-
 /* Bit i stands for the device of index i. The CPU is always device 0. */
 typedef uint64_t gbi_device_set;
 #define GBI_CPU_BIT ((gbi_device_set)1)
@@ -116,6 +114,9 @@ struct gb_device {
 
     struct gbi_node *node;     /* the memory layer's part */
     struct gbi_stream *stream; /* the scheduler's */
+
+    gbi_device_counters counters;
+    gbi_kernel_counters other_kernels;
 };
 
 static inline const gb_backend *gbi_hooks(const gb_device *device)

@@ -21,6 +21,7 @@ static void change(gb_device *device, gb_health health)
                    [GB_HEALTH_RETIRED] = {GB_LOG_ERROR, "is lost for good"}};
     gbi_devices *devices = devices_of(device);
     device->health = health;
+    device->counters.health_changes[health]++;
     device->streak = 0;
     devices->tripped &= ~device->bit;
     devices->tripped |= health == GB_HEALTH_FAILING ? device->bit : 0;

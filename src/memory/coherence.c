@@ -16,6 +16,8 @@
 /* A copy that was held up counts as no more than this many times slower than usual. */
 #define SLOWEST_SAMPLE 4
 
+_Thread_local gbi_copy_tally gbi_thread_copies;
+
 /* Lives on the stack of the thread that does it. */
 typedef struct transfer {
     gbi_link link;
@@ -88,7 +90,12 @@ static gb_status move_bytes(const transfer *moving)
 
 static void count_copy(gbi_node *node, bool is_upload, uint64_t size_bytes, uint64_t elapsed_ns)
 {
+    gbi_device_counters *counters = &node->device->counters;
     *(is_upload ? &node->uploaded_bytes : &node->downloaded_bytes) += size_bytes;
+    *(is_upload ? &counters->upload_ns : &counters->download_ns) += elapsed_ns;
+    *(is_upload ? &counters->uploads : &counters->downloads) += 1;
+    gbi_thread_copies.elapsed_ns += elapsed_ns;
+    gbi_thread_copies.size_bytes += size_bytes;
     if (size_bytes >= SHORTEST_TIMED_BYTES) {
         double *rate = &node->device->speeds.link_bytes_per_ns;
         const double usual_ns = 1 / *rate;

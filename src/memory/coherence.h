@@ -4,6 +4,14 @@
 
 #include "memory/storage.h"
 
+typedef struct gbi_copy_tally {
+    uint64_t elapsed_ns;
+    uint64_t size_bytes;
+} gbi_copy_tally;
+
+/* All the uploads and downloads that the calling thread has done. */
+extern _Thread_local gbi_copy_tally gbi_thread_copies;
+
 /* Whether work on `range` of the replica must wait for a transfer that is under way. */
 bool gbi_replica_is_in_transit(const gbi_replica *replica, gbi_range range, gb_access access);
 

@@ -157,6 +157,9 @@ struct gb_policy {
         uint64_t interval_ns;
     } keep_warm;
     struct {
+        uint64_t max_names;
+    } metrics;
+    struct {
         uint64_t time_ns; /* 0: never; or GBI_AUTO */
         bool stacks;
     } stalls;

@@ -3,6 +3,7 @@
 
 #include "catalog/program.h"
 #include "schedule/admission.h"
+#include "schedule/stopwatch.h"
 #include "schedule/transaction.h"
 #include "schedule/venue.h"
 
@@ -280,6 +281,9 @@ static gb_status add_group(gb_plan *plan, gb_kernel *kernel)
     }
     gbi_task *group = NULL;
     GBI_TRY(gbi_task_create_group(scheduler, &group));
+    if (kernel->plan != NULL && plan->inspector == NULL) {
+        group->stopwatch.counters = gbi_id_counters_of(kernel);
+    }
     gbi_list_append(&plan->tasks, &group->link);
     return GB_OK;
 }

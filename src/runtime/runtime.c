@@ -64,6 +64,7 @@ static void assemble(gb_runtime *runtime, gb_policy *policy, const gb_runtime_de
     runtime->tag = GBI_TAG_RUNTIME;
     gbi_mutex_init(&context->lock);
     context->policy = policy;
+    gbi_counters_init(&context->counters, policy->metrics.max_names);
     gbi_thread_model_capture(&context->thread_model);
     gbi_logger_init(&context->logger, holds_log ? gbi_callbacks_hold_message : desc->log,
                     holds_log ? &scheduler->callbacks : desc->log_user, levels);
@@ -131,6 +132,7 @@ static void dismantle(gb_runtime *runtime)
     }
     gbi_memory_finish(&runtime->memory);
     gbi_sharing_finish(&runtime->sharing);
+    gbi_counters_finish(&context->counters);
     gbi_devices_stop(devices);
 
     gbi_callbacks_finish(&scheduler->callbacks);

@@ -36,6 +36,7 @@ gpubridge_add_part(schedule
   shares.c
   slicing.c
   split.c
+  stopwatch.c
   stream.c
   submit.c
   task.c

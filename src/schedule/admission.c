@@ -61,6 +61,7 @@ void gbi_admission_leave(const gbi_task *task)
 {
     task->owner.tenant->queued -= task->group == NULL;
     task->owner.tenant->launches += task->group == NULL;
+    task->owner.tenant->counters->failures += task->group == NULL && task->failure != NULL;
     if (task->kind != GBI_TASK_GROUP) {
         task->scheduler->billed_count--;
         task->scheduler->party_count -= --*pending_of_party(task) == 0;

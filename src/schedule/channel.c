@@ -3,6 +3,7 @@
 #include "schedule/outbox.h"
 #include "schedule/retry.h"
 #include "schedule/slicing.h"
+#include "schedule/stopwatch.h"
 #include "schedule/unwind.h"
 
 /* The runtime's end waits no longer for a batch whose launches have all been called off. */
@@ -261,6 +262,16 @@ static void learn_from(const gbi_stream *stream, const gbi_channel *channel, con
     }
 }
 
+static void count_time(const gbi_stream *stream, const gbi_channel *channel, const gbi_batch *batch,
+                       uint64_t device_ns)
+{
+    /* The time of a batch that is passed includes that of those that pass it. */
+    if (channel->index == GBI_MAIN || gbi_channel_is_drained(&stream->channels[GBI_MAIN])) {
+        stream->device->counters.busy_ns += device_ns;
+    }
+    gbi_stopwatch_add_batch(&batch->tasks, batch->unfinished, device_ns);
+}
+
 void gbi_channel_wait(gbi_stream *stream, gbi_channel *channel)
 {
     gbi_batch *batch = &channel->batches[(channel->waited + 1) % GBI_BATCHES_IN_FLIGHT];
@@ -284,6 +295,7 @@ void gbi_channel_wait(gbi_stream *stream, gbi_channel *channel)
     if (status == GB_OK && gbi_hooks(stream->device)->command_outcome != NULL) {
         check_outcomes(stream, channel, batch);
     }
+    count_time(stream, channel, batch, device_ns);
     if (batch->seat != NULL) {
         gbi_turn_end(&batch->seat->turn, device_ns);
     }

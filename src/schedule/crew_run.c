@@ -3,6 +3,7 @@
 
 #include "base/delay.h"
 #include "schedule/cost.h"
+#include "schedule/stopwatch.h"
 #include "share/ledger/ledger.h"
 
 /* With several threads a launch is cut anyway. One thread would have run it in a single call. */
@@ -71,6 +72,7 @@ static void conclude(gbi_crew *crew, uint64_t elapsed_ns)
     } else if (!has_failed(task)) {
         task->as.launch.program->runs++;
     }
+    gbi_stopwatch_add_run(task, elapsed_ns);
     gbi_crew_disband(crew);
     gbi_end_run_on_cpu(task);
 }

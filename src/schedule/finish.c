@@ -5,6 +5,7 @@
 #include "schedule/hold.h"
 #include "schedule/placement.h"
 #include "schedule/rebuild.h"
+#include "schedule/stopwatch.h"
 #include "schedule/transaction.h"
 #include "schedule/window.h"
 
@@ -197,6 +198,9 @@ void gbi_task_finish(gbi_task *task)
         end_launch(task);
     } else if (task->kind == GBI_TASK_GROUP && task->as.group.rebuild != NULL) {
         gbi_rebuild_end(task);
+    }
+    if (task->stopwatch.counters != NULL) {
+        gbi_stopwatch_stop(task);
     }
     gbi_withdraw_claims(task);
     scheduler->edge_count -= task->successor_count;

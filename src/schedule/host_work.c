@@ -4,6 +4,7 @@
 #include "schedule/bounce.h"
 #include "schedule/cost.h"
 #include "schedule/retry.h"
+#include "schedule/stopwatch.h"
 #include "schedule/transaction.h"
 
 #include <string.h>
@@ -31,16 +32,20 @@ static void run_launch(gbi_task *task)
 {
     gbi_launch *launch = &task->as.launch;
     gbi_mutex *lock = &task->scheduler->context->lock;
-    const bool is_timed = gbi_run_is_timed(launch);
+    const bool is_lesson = gbi_run_is_timed(launch);
+    const bool is_timed = is_lesson || gbi_stopwatch_wants_run(task);
     gbi_unlock(lock);
     const uint64_t start_ns = is_timed ? gbi_now_ns() : 0;
     const gb_status status =
         gbi_find_misaligned(task) == NULL ? execute(task) : execute_bounced(task);
     const uint64_t elapsed_ns = is_timed ? gbi_now_ns() - start_ns : 0;
     gbi_lock(lock);
+    if (is_timed) {
+        gbi_stopwatch_add_run(task, elapsed_ns);
+    }
     if (status != GB_OK) {
         launch->fault = gbi_failure_capture(gbi_device_failed(task->device, status));
-    } else if (is_timed) {
+    } else if (is_lesson) {
         gbi_record_run(launch, elapsed_ns);
     } else {
         launch->program->runs++;

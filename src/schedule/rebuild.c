@@ -191,6 +191,7 @@ static gb_status submit(gbi_scheduler *scheduler, gbi_rebuild *rebuild, const ga
         gbi_task_set_owner(gbi_task_of_link(link), rebuild->owner);
     }
     GBI_TRY(gbi_enter_graph(scheduler, tasks, GBI_HANDS_OFF));
+    scheduler->context->counters.rebuilds++;
     /* Or buffers that once came and went in turn would all have their memory at once. */
     gbi_put_in_series(group);
 

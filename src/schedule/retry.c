@@ -2,6 +2,7 @@
 #include "schedule/retry.h"
 
 #include "schedule/placement.h"
+#include "schedule/stopwatch.h"
 #include "schedule/window.h"
 
 /* A suspect's second try runs alone, so a second fault is its own. */
@@ -77,8 +78,13 @@ static bool has_attempts_left(const gbi_task *task)
     return task->failed_attempts + 1 < rule_of(task).attempts;
 }
 
-static void back_off(gbi_task *task, gbi_failure *failure)
+static void back_off(gbi_task *task, gb_device *device, gbi_failure *failure)
 {
+    if (task->kind == GBI_TASK_LAUNCH) {
+        gbi_counters_on(task, device)->retries++;
+    } else {
+        device->context->counters.transfer_retries++;
+    }
     const gbi_retry_rule rule = rule_of(task);
     const uint64_t own_ns = task->kind == GBI_TASK_LAUNCH ? task->as.launch.retry.backoff_ns : 0;
     const uint64_t wait_ns = doubled(rule.backoff_ns, ++task->failed_attempts,
@@ -113,8 +119,14 @@ static gbi_device_set other_candidates(const gbi_task *task, const gb_device *de
     return all & task->scheduler->devices->usable & ~launch->kernel->broken & ~device->bit;
 }
 
+void gbi_count_failover(const gbi_task *task, gb_device *device)
+{
+    gbi_counters_on(task, device)->failovers += other_candidates(task, device) != 0;
+}
+
 static void move_on(gbi_task *task, gb_device *device, gbi_failure *failure)
 {
+    gbi_count_failover(task, device);
     task->failed_attempts = 0;
     task->as.launch.reserves &= ~device->bit;
     gbi_rule_out(task, device, failure);
@@ -157,7 +169,7 @@ void gbi_retry_preparing(gbi_task *task, gb_device *device, gbi_failure *failure
         task->owner.tenant->refusals++;
         give_up(task, failure);
     } else if ((may_pass || may_find_room) && has_attempts_left(task)) {
-        back_off(task, failure);
+        back_off(task, device, failure);
     } else if (!is_launch || (may_pass && !may_move(task, device))) {
         give_up(task, failure);
     } else {
@@ -202,7 +214,7 @@ void gbi_retry_running(gbi_task *task)
     if (!may_retry) {
         give_up(task, failure);
     } else if (stays) {
-        back_off(task, failure);
+        back_off(task, task->device, failure);
     } else {
         fail_over(task, task->device, failure);
     }

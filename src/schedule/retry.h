@@ -45,4 +45,7 @@ void gbi_make_fault_final(gbi_task *task);
 /* Ends a task's backoff, if it has one, without making it ready. */
 void gbi_end_backoff(gbi_task *task);
 
+/* The launch is about to leave a device that has failed it, for another if it has any. */
+void gbi_count_failover(const gbi_task *task, gb_device *device);
+
 #endif

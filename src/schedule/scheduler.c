@@ -2,6 +2,7 @@
 #include "schedule/scheduler.h"
 
 #include "memory/checkpoint.h"
+#include "memory/coherence.h"
 #include "memory/history.h"
 #include "schedule/hold.h"
 #include "schedule/inherit.h"
@@ -12,6 +13,7 @@
 #include "schedule/recipe.h"
 #include "schedule/retry.h"
 #include "schedule/saving.h"
+#include "schedule/stopwatch.h"
 #include "schedule/transaction.h"
 #include "schedule/unwind.h"
 #include "schedule/window.h"
@@ -203,6 +205,7 @@ static bool is_clear_to_start(gbi_task *task)
     gbi_launch *launch = &task->as.launch;
     if (task->device != NULL && task->device->loss != NULL) {
         task->failed_attempts = 0;
+        gbi_count_failover(task, task->device);
         gbi_rule_out(task, task->device, gbi_failure_retain(task->device->loss));
     }
     if (launch->reserves != 0 && task->device == NULL &&
@@ -284,6 +287,7 @@ static void advance(gbi_task *task, gbi_waiter *self)
 static gb_status acquire(gbi_task *task, gbi_node *node)
 {
     gbi_stream *followed = task->unfinished != 0 ? task->device->stream : NULL;
+    const gbi_copy_tally before = gbi_thread_copies;
     if (followed != NULL) {
         followed->followers++;
     } else if (wants_checkpoint(task)) {
@@ -292,6 +296,11 @@ static gb_status acquire(gbi_task *task, gbi_node *node)
     gb_status status = gbi_uses_acquire(task->uses, node, terms_of(task));
     if (status == GB_OK && task->transaction != NULL) {
         status = gbi_transaction_prepare(task);
+    }
+    if (task->kind == GBI_TASK_LAUNCH) {
+        gbi_kernel_counters *counters = gbi_counters_on(task, node->device);
+        counters->copy_ns += gbi_thread_copies.elapsed_ns - before.elapsed_ns;
+        counters->copied_bytes += gbi_thread_copies.size_bytes - before.size_bytes;
     }
     if (followed != NULL) {
         followed->followers--;

@@ -6,6 +6,7 @@
 #include "schedule/dependencies.h"
 #include "schedule/hold.h"
 #include "schedule/script.h"
+#include "schedule/stopwatch.h"
 #include "schedule/stream.h"
 
 #include <inttypes.h>
@@ -202,6 +203,7 @@ gb_status gbi_enter_graph(gbi_scheduler *scheduler, gbi_list *tasks, gbi_manner 
     if (status != GB_OK) {
         gbi_undo_claims(first, covered);
     }
+    double work = 0;
     for (gbi_link *link = &first->link, *next; link != NULL; link = next) {
         gbi_task *task = gbi_task_of_link(link);
         next = link->next;
@@ -211,6 +213,13 @@ gb_status gbi_enter_graph(gbi_scheduler *scheduler, gbi_list *tasks, gbi_manner 
             continue;
         }
         scheduler->pending_count += task->kind != GBI_TASK_GROUP;
+        if (task->kind == GBI_TASK_LAUNCH) {
+            task->stopwatch.counters = gbi_id_counters_of(task->as.launch.kernel);
+            gbi_stopwatch_start(task, task->as.launch.work);
+            work += task->as.launch.work;
+        } else if (task->stopwatch.counters != NULL) {
+            gbi_stopwatch_start(task, work + 1);
+        }
         if (task->billed_priority != 0) {
             gbi_admission_enter(task);
         }

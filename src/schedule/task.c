@@ -52,6 +52,9 @@ static inline gbi_task *allocate(gbi_scheduler *scheduler, gbi_task_kind kind, u
     task->failed_attempts = 0;
     task->line = NULL;
     task->backoff = task->deadline = NULL;
+    task->stopwatch.counters = NULL;
+    task->stopwatch.weight = 0;
+    task->stopwatch.has_fallen_back = false;
     return task;
 }
 

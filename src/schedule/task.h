@@ -116,6 +116,16 @@ typedef struct gbi_task_alarm {
     gbi_task *task;
 } gbi_task_alarm;
 
+/* See stopwatch.h. */
+typedef struct gbi_stopwatch {
+    gbi_id_counters *counters; /* NULL for all but a launch, and the group of a plan's steps */
+    uint16_t weight;           /* how many launches its times stand for */
+    bool has_fallen_back;
+    float work; /* these three: only if it has a weight */
+    uint64_t submitted_at_ns;
+    uint64_t run_ns;
+} gbi_stopwatch;
+
 struct gb_event {
     gbi_tag tag; /* while the application holds it */
     uint32_t size_bytes;
@@ -163,6 +173,7 @@ struct gb_event {
     gbi_list *line;           /* where gbi_park has put it, or NULL */
     gbi_task_alarm *backoff;
     gbi_task_alarm *deadline;
+    gbi_stopwatch stopwatch;
 
     union {
         gbi_launch launch;

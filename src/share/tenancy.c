@@ -96,6 +96,7 @@ static gb_status find_or_add(gbi_sharing *sharing, const char *name, gbi_tenant 
         tenant->references = 1;
         gbi_list_append(&sharing->tenants, &tenant->link);
     }
+    tenant->counters = gbi_counters_of_tenant(&sharing->context->counters, name);
     const size_t place = place_of(tenancy, name);
     memmove(&tenancy->tenants[place + 1], &tenancy->tenants[place],
             (tenancy->count++ - place) * sizeof *tenancy->tenants);

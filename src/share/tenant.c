@@ -8,6 +8,9 @@
 void gbi_tenant_free(gbi_tenant *tenant)
 {
     gbi_list_remove(&tenant->sharing->tenants, &tenant->link);
+    tenant->counters->device_ns += tenant->device_ns;
+    tenant->counters->launches += tenant->launches;
+    tenant->counters->refusals += tenant->refusals;
     gbi_flows_free(tenant);
     free(tenant);
 }

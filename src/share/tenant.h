@@ -50,6 +50,7 @@ typedef struct gbi_tenant {
     uint64_t launches;
     uint64_t queued;
     uint64_t refusals;
+    gbi_tenant_counters *counters;
     uint64_t held_bytes[GBI_MAX_DEVICES]; /* on each card */
     uint64_t pending[GB_PRIORITY_URGENT]; /* tasks, by the priority that they came with */
     gbi_allowance allowances[GBI_MAX_DEVICES];

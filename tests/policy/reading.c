@@ -40,6 +40,7 @@ static void defaults_are_the_documented_ones(void **state)
         "monitor:\n  enabled: false\n  interval: 1s\n  file: \"gpubridge-%h-%p.jsonl\"\n"
         "  max_size: 64MiB\n"
         "stalls:\n  time: auto\n  stacks: false\n"
+        "metrics:\n  max_names: 128\n"
         "log:\n  level: warn\n  components:\n    runtime: auto\n    device: auto\n"
         "    backend: auto\n    memory: auto\n    catalog: auto\n    schedule: auto\n");
     assert_true(policy->cpu.threads == GBI_AUTO && policy->memory.pool_limit_bytes == GBI_AUTO);

@@ -75,15 +75,23 @@ static void every_key_that_is_not_fixed_is_taken(void **state)
 static void a_change_to_a_fixed_key_is_refused_by_name(void **state)
 {
     (void)state;
-    static const char *const changes[][2] = {
-        {"backends", "[cpu, sim]"},       {"backends", "[cpu]"},
-        {"plugins.path", "[plugins]"},    {"cpu.threads", "1000"},
-        {"cpu.vector", "portable"},       {"cpu.spin", "0"},
-        {"cpu.compiler", "tcc"},          {"health.skip_crashed_drivers", "no"},
-        {"memory.initial_pool", "1MiB"},  {"memory.force_staging", "yes"},
-        {"cache.enabled", "no"},          {"cache.path", "elsewhere"},
-        {"cache.max_size", "1MiB"},       {"blas", "off"},
-        {"sharing.ledger.name", "other"}, {"sharing.ledger.group", "staff"}};
+    static const char *const changes[][2] = {{"backends", "[cpu, sim]"},
+                                             {"backends", "[cpu]"},
+                                             {"plugins.path", "[plugins]"},
+                                             {"cpu.threads", "1000"},
+                                             {"cpu.vector", "portable"},
+                                             {"cpu.spin", "0"},
+                                             {"cpu.compiler", "tcc"},
+                                             {"health.skip_crashed_drivers", "no"},
+                                             {"memory.initial_pool", "1MiB"},
+                                             {"memory.force_staging", "yes"},
+                                             {"cache.enabled", "no"},
+                                             {"cache.path", "elsewhere"},
+                                             {"metrics.max_names", "1"},
+                                             {"cache.max_size", "1MiB"},
+                                             {"blas", "off"},
+                                             {"sharing.ledger.name", "other"},
+                                             {"sharing.ledger.group", "staff"}};
     start_with_gpu(NULL, "");
     const char *before = in_force();
     for (size_t i = 0; i < COUNT_OF(changes); i++) {

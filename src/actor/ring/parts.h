@@ -157,9 +157,11 @@ struct gb_ring {
     bool is_recovering;
     bool has_loose_parcels; /* a call gave up before their answers came */
 
-    gbi_link link; /* the list's lock guards these three */
+    gbi_link link; /* the list's lock guards this part */
     uint32_t pins;
     bool is_leaving;
+    gbi_ring_totals *totals; /* NULL until the application has it */
+    gb_ring_stats counted;   /* what has been added to those */
 
     void *block;   /* that it lies in */
     bool is_stuck; /* a handler never returned, so nothing is freed */

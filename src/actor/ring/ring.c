@@ -8,10 +8,12 @@ void gbi_rings_init(gbi_rings *rings)
 {
     gbi_mutex_init(&rings->lock);
     gbi_condition_init(&rings->unpinned);
+    rings->other_totals.record.name = "";
 }
 
 void gbi_rings_finish(gbi_rings *rings)
 {
+    gbi_register_finish(&rings->totals);
     gbi_condition_finish(&rings->unpinned);
     gbi_mutex_finish(&rings->lock);
 }
@@ -289,6 +291,7 @@ static void dismantle(gb_ring *ring)
 static gb_status free_ring(gb_ring *ring)
 {
     gbi_lock(&ring->rings->lock);
+    gbi_ring_totals_leave(ring);
     gbi_list_remove(&ring->rings->all, &ring->link);
     if (ring->is_stuck) {
         gbi_list_append(&ring->rings->stuck, &ring->link);

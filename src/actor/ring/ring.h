@@ -7,6 +7,7 @@
 #define GBI_ACTOR_RING_RING_H
 
 #include "actor/outcome.h"
+#include "actor/ring/totals.h"
 
 /* One runtime's rings. */
 typedef struct gbi_rings {
@@ -15,6 +16,8 @@ typedef struct gbi_rings {
     gbi_list all;
     gbi_list stuck; /* gone, but with handlers that could still reach them and the runtime */
     uint64_t circles_made;
+    gbi_register totals;
+    gbi_ring_totals other_totals;
     _Atomic uint32_t departures;     /* goes up when a ring that is pinned wants to leave */
     _Atomic uint64_t quiet_until_ns; /* no clock strikes before then */
 } gbi_rings;

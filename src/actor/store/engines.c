@@ -181,6 +181,7 @@ gb_status gbi_ring_launch(gbi_rings *rings, const gbi_ring_settings *settings,
         gbi_ring_destroy(made);
         return status;
     }
+    gbi_ring_totals_join(made);
     *ring = made;
     return GB_OK;
 }
