@@ -11,7 +11,7 @@ void *gbi_register_add(gbi_register *names, const char *name, size_t size_bytes,
     if (record != NULL) {
         record->name = memcpy((char *)record + size_bytes, name, name_bytes);
         gbi_list_append(&names->records, &record->link);
-        names->count++;
+        record->index = names->count++;
     }
     return record;
 }

@@ -10,6 +10,7 @@
 typedef struct gbi_named {
     gbi_link link;
     const char *name; /* the record's own copy */
+    uint64_t index;   /* how many came before it */
 } gbi_named;
 
 /* All zeros is an empty register. Its owner locks it. */

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdbool.h>
 
 /* Of the UTF-8 character at `text`, or 0 if there is none. */
 static size_t character_bytes(const unsigned char *text)
@@ -20,6 +19,11 @@ static size_t character_bytes(const unsigned char *text)
         is_valid = (text[i] & 0xc0) == 0x80;
     }
     return is_valid ? size : 0;
+}
+
+static bool is_control(const unsigned char *text)
+{
+    return text[0] < ' ' || text[0] == 0x7f || (text[0] == 0xc2 && text[1] < 0xa0);
 }
 
 static void put_control(FILE *out, unsigned code, gbi_quoting quoting)
@@ -41,7 +45,7 @@ void gbi_put_name(FILE *out, const char *name, gbi_quoting quoting)
         const size_t size = character_bytes(at);
         if (size == 0) {
             fputs("\xef\xbf\xbd", out);
-        } else if (*at < ' ' || *at == 0x7f || (*at == 0xc2 && at[1] < 0xa0)) {
+        } else if (is_control(at)) {
             put_control(out, at[size - 1], quoting);
         } else if (quoting != GBI_AS_PROSE && (*at == '"' || *at == '\\')) {
             fprintf(out, "\\%c", *at);
@@ -51,6 +55,22 @@ void gbi_put_name(FILE *out, const char *name, gbi_quoting quoting)
         at += size != 0 ? size : 1;
     }
     fputs(quote, out);
+}
+
+char *gbi_escape_name(char *out, const char *name, bool spells_first)
+{
+    for (const unsigned char *at = (const unsigned char *)name; *at != '\0'; spells_first = false) {
+        size_t size = character_bytes(at);
+        if (spells_first || size == 0 || is_control(at) || (at[0] == '\\' && at[1] == 'x')) {
+            out += snprintf(out, GBI_ESCAPE_BYTES + 1, "\\x%02x", *at++);
+            continue;
+        }
+        for (; size != 0; size--) {
+            *out++ = (char)*at++;
+        }
+    }
+    *out = '\0';
+    return out + 1;
 }
 
 void gbi_put_decimal(FILE *out, double value, int decimals)

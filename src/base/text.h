@@ -5,6 +5,7 @@
 #ifndef GBI_BASE_TEXT_H
 #define GBI_BASE_TEXT_H
 
+#include <stdbool.h>
 #include <stdio.h>
 
 typedef enum gbi_quoting {
@@ -15,6 +16,14 @@ typedef enum gbi_quoting {
 
 /* Outside JSON, a control character is spelt out, as in \x1b, so that none is acted on. */
 void gbi_put_name(FILE *out, const char *name, gbi_quoting quoting);
+
+/* The most bytes that the next function writes for one. */
+#define GBI_ESCAPE_BYTES 4
+
+/* Copies a name as UTF-8 with no control character, so that different names stay different. Each
+ * byte that cannot stay is spelt out as above, and so is a backslash before an `x`. With
+ * `spells_first` the first character is too. Gives the end of the copy, past its terminator. */
+char *gbi_escape_name(char *out, const char *name, bool spells_first);
 
 /* With a point, and 0 to 9 `decimals`. What is not a number, or is past 9e18, is written as 0. */
 void gbi_put_decimal(FILE *out, double value, int decimals);

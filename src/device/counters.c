@@ -25,6 +25,7 @@ void gbi_counters_finish(gbi_counters *counters)
 gbi_id_counters *gbi_counters_of_id(gbi_counters *counters, const char *id)
 {
     gbi_id_counters *own = gbi_register_claim(&counters->ids, id, sizeof *own, counters->max_names);
+    counters->has_other_ids |= own == NULL;
     return own != NULL ? own : &counters->other_ids;
 }
 
@@ -32,6 +33,7 @@ gbi_tenant_counters *gbi_counters_of_tenant(gbi_counters *counters, const char *
 {
     gbi_tenant_counters *own =
         gbi_register_claim(&counters->tenants, name, sizeof *own, counters->max_names);
+    counters->has_other_tenants |= own == NULL;
     return own != NULL ? own : &counters->other_tenants;
 }
 

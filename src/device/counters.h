@@ -88,6 +88,8 @@ typedef struct gbi_counters {
     uint64_t rebuilds;
     gbi_id_counters other_ids;
     gbi_tenant_counters other_tenants;
+    bool has_other_ids;
+    bool has_other_tenants;
 } gbi_counters;
 
 /* `counters` is all zeros. */
