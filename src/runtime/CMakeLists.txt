@@ -12,6 +12,7 @@ gpubridge_add_part(runtime
   ledger.c
   reload.c
   load.c
+  metrics.c
   monitor.c
   prepare.c
   probe.c

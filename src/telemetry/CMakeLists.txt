@@ -1,4 +1,5 @@
 foreach(folder IN ITEMS
+  metrics
   resources
 )
   add_subdirectory(${folder})
