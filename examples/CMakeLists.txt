@@ -5,7 +5,7 @@ function(add_example name)
   target_link_libraries(example-${name} PRIVATE gpubridge ${ARGN})
 endfunction()
 
-foreach(name IN ITEMS event_loop histogram native saxpy scale urgent)
+foreach(name IN ITEMS event_loop histogram metrics native saxpy scale urgent)
   add_example(${name})
 endforeach()
 

@@ -103,6 +103,30 @@ install_missing() {
     say "the packages could not be installed"
 }
 
+# Debian has promtool only in the package of a server, which installing would start. So this takes
+# just the one program out of that package, into a folder that is on the PATH from here on.
+fetch_promtool() {
+  local tools=$build/tools
+  export PATH=$PATH:$tools/usr/bin
+  if is_present promtool || ! has_command apt-get >/dev/null; then
+    return 0
+  fi
+  say "fetching promtool"
+  mkdir -p "$tools/lists/partial" || return
+  (
+    cd "$tools" || exit
+    local apt=(apt-get)
+    if ! apt-cache show prometheus >/dev/null 2>&1; then
+      apt+=(-o "Dir::State::Lists=$tools/lists" -o Dir::Cache="$tools/lists")
+      quietly "${apt[@]}" update
+    fi
+    # From Debian 13 on it has a package of its own.
+    "${apt[@]}" download promtool >/dev/null 2>&1 || quietly "${apt[@]}" download prometheus || exit
+    dpkg-deb --fsys-tarfile ./*.deb | tar -x ./usr/bin/promtool
+  ) || say "promtool could not be fetched"
+  rm -rf "$tools"/*.deb "$tools/lists"
+}
+
 require() {
   find_missing "$@"
   ((${#missing[@]} == 0)) || fail "install these first (Debian's names): ${missing[*]}"

@@ -4,6 +4,7 @@ import os
 import subprocess
 import tempfile
 import unittest
+from http.client import HTTPConnection
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,25 @@ class SmallExamples(unittest.TestCase):
         result = run("urgent", "vulkan")
         self.assertEqual(result.returncode, 1)
         self.assertIn("vulkan", result.stderr)
+
+    def test_metrics_are_printed_or_served(self):
+        launches = r'\ngpubridge_kernel_launches_total{kernel="saxpy",device="cpu:0"} %d\n'
+        self.assertRegex(run("metrics").stdout, launches % 10)
+        self.assertEqual(run("metrics", "http").returncode, 2)
+        with subprocess.Popen(
+            [Path(os.environ["EXAMPLES"], "metrics"), "0"],
+            stdout=subprocess.PIPE,
+            text=True,
+            env={**os.environ, "GPUBRIDGE_POLICY": str(CPU_POLICY)},
+        ) as server:
+            try:
+                port = int(server.stdout.readline().split(":")[-1].split("/")[0])
+                for count in (10, 20):
+                    connection = HTTPConnection("127.0.0.1", port)
+                    connection.request("GET", "/metrics")
+                    self.assertRegex(connection.getresponse().read().decode(), launches % count)
+            finally:
+                server.kill()
 
     def test_a_calculation_outlives_its_gpu(self):
         result = run("survive")

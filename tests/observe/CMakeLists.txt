@@ -1,4 +1,5 @@
 foreach(folder IN ITEMS
+  metrics
 )
   add_subdirectory(${folder})
 endforeach()
