@@ -28,6 +28,7 @@
 #include <gpubridge/stall.h>
 #include <gpubridge/status.h>
 #include <gpubridge/tenant.h>
+#include <gpubridge/trace.h>
 #include <gpubridge/tune.h>
 
 #endif

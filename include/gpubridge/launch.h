@@ -4,6 +4,7 @@
 
 #include <gpubridge/status.h>
 #include <gpubridge/tenant.h>
+#include <gpubridge/trace.h>
 
 #ifdef __cplusplus
 #include <initializer_list>
@@ -205,6 +206,9 @@ typedef struct gb_launch_desc {
     /* Unfinished launches that it depends on are raised to this, or it would wait at theirs. */
     gb_priority priority;
     const char *tenant; /* NULL: `sharing.tenant` */
+    /* Optional, and copied. Its spans, and those of the copies and compiles that it causes, are
+     * children of this. */
+    const gb_trace_context *trace;
 } gb_launch_desc;
 
 /* Submits a launch. It runs after all earlier work that shares bytes with it, where one of the two

@@ -164,6 +164,8 @@ typedef struct gb_flow_desc {
     const char *tenant;
     gb_priority priority;
     uint32_t reserved; /* 0 */
+
+    const gb_trace_context *trace; /* as for a launch */
 } gb_flow_desc;
 
 /* Runs every item through the chain, and returns when the last is delivered. When a batch or the

@@ -135,6 +135,16 @@ gb_status gbi_output_append(gbi_output *output, const void *bytes, size_t size_b
     return GB_OK;
 }
 
+void gbi_output_wait_for_reader(gbi_output *output)
+{
+    fcntl(output->file, F_SETFL, O_APPEND);
+}
+
+void gbi_output_take_back(gbi_output *output, size_t size_bytes)
+{
+    cut(output, output->size_bytes - size_bytes);
+}
+
 void gbi_output_rewind(gbi_output *output)
 {
     cut(output, 0);

@@ -23,6 +23,12 @@ gb_status gbi_output_open_beside(gbi_output *output, const char *path);
 /* Adds all of the bytes or, to a regular file, none. It raises no signal. */
 gb_status gbi_output_append(gbi_output *output, const void *bytes, size_t size_bytes);
 
+/* From now on, adding to a full pipe waits for its reader rather than fail. */
+void gbi_output_wait_for_reader(gbi_output *output);
+
+/* Removes the last bytes of a regular file. */
+void gbi_output_take_back(gbi_output *output, size_t size_bytes);
+
 /* Empties a regular file. */
 void gbi_output_rewind(gbi_output *output);
 

@@ -2,6 +2,7 @@
 #ifndef GBI_CATALOG_KERNEL_H
 #define GBI_CATALOG_KERNEL_H
 
+#include "base/spans.h"
 #include "compiler/compiler.h"
 #include "device/devices.h"
 
@@ -50,7 +51,8 @@ typedef struct gbi_program {
     /* The scheduler's. */
     gbi_job load_job;
     bool is_loading;
-    uint64_t retry_at_ns; /* no background load starts before then */
+    gbi_span_origin load_origin; /* the traced launch that this load is for, if any */
+    uint64_t retry_at_ns;        /* no background load starts before then */
     gbi_list waiting_tasks;
     uint64_t runs;
     uint64_t slowed_at_run; /* `runs` when it was last found to have slowed, or 0 */

@@ -27,6 +27,7 @@ typedef struct gbi_context {
     uint64_t cpu_capabilities;
     struct gbi_sharing *sharing;
     struct gbi_meter *meter;
+    struct gbi_spans *spans; /* NULL unless a trace is on */
     struct gbi_stalls *stalls;
     gbi_bell work_bell; /* for whoever watches for stalls */
     gbi_counters counters;

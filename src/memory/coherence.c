@@ -1,6 +1,7 @@
 /* Keeps replicas in step. Bytes travel between devices by way of the host's replica. */
 #include "memory/coherence.h"
 
+#include "base/spans.h"
 #include "memory/checkpoint.h"
 #include "memory/journal.h"
 #include "memory/pinned.h"
@@ -112,6 +113,16 @@ static void count_copy(gbi_node *node, bool is_upload, uint64_t size_bytes, uint
     }
 }
 
+static void trace_copy(const gbi_node *node, const char *name, uint64_t start_ns,
+                       uint64_t elapsed_ns, gbi_range range, gb_status status)
+{
+    gbi_spans *spans = node->device->context->spans;
+    if (spans != NULL) {
+        gbi_spans_add_copy(spans, name, node->device, start_ns, start_ns + elapsed_ns,
+                           gbi_range_size(range), status);
+    }
+}
+
 static gb_status mark_arrived(gbi_replica *replica, gbi_range range)
 {
     GBI_TRY(gbi_range_set_add(&replica->valid, range));
@@ -138,6 +149,12 @@ static gb_status carry(transfer *moving)
     const gb_status status = move_bytes(moving);
     const uint64_t elapsed_ns = gbi_now_ns() - start_ns;
     end_transfer(moving);
+    trace_copy(node,
+               source == NULL                      ? "zero"
+               : source->node == destination->node ? "move"
+               : is_download                       ? "download"
+                                                   : "upload",
+               start_ns, elapsed_ns, moving->range, status);
     if (is_download) {
         gbi_replica_unpin(source);
     }
@@ -419,12 +436,15 @@ bool gbi_replica_relocate(gbi_replica *replica, gbi_chunk *chunk)
                            .destination = replica};
         const gbi_range held = gbi_range_set_hull(&replica->valid);
         begin_transfer(&moving);
+        const uint64_t start_ns = gbi_now_ns();
         const gb_status status = gbi_lane_move(
             &replica->node->up,
             (gb_copy_command){replica->memory, &chunk->block->memory,
                               replica->offset_bytes + held.begin, chunk->offset_bytes + held.begin,
                               gbi_range_size(held), NULL});
+        const uint64_t elapsed_ns = gbi_now_ns() - start_ns;
         end_transfer(&moving);
+        trace_copy(replica->node, "move", start_ns, elapsed_ns, held, status);
         if (status != GB_OK) {
             gbi_device_failed(replica->node->device, status);
             return false;

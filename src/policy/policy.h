@@ -18,6 +18,7 @@
 #define GBI_MAX_GRID_SIZE 1024
 
 #define GBI_NO_LEDGER "none"
+#define GBI_NO_TRACE "none"
 
 typedef struct gbi_strings {
     char **items;
@@ -159,6 +160,12 @@ struct gb_policy {
     struct {
         uint64_t max_names;
     } metrics;
+    struct {
+        char *file;           /* a pattern, or GBI_NO_TRACE */
+        uint64_t sample_rate; /* of GBI_WHOLE */
+        uint64_t buffer_bytes;
+        bool isolate;
+    } trace;
     struct {
         uint64_t time_ns; /* 0: never; or GBI_AUTO */
         bool stacks;

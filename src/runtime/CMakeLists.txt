@@ -31,6 +31,7 @@ gpubridge_add_part(runtime
   sequence/sequence.c
   split.c
   tenant.c
+  trace.c
   transfer.c
   warmth/visit.c
   warmth/warmth.c

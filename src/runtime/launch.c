@@ -4,6 +4,7 @@
 #include "catalog/program.h"
 #include "schedule/admission.h"
 #include "schedule/stopwatch.h"
+#include "schedule/tracing.h"
 #include "schedule/transaction.h"
 #include "schedule/venue.h"
 
@@ -306,6 +307,7 @@ gb_status gbi_conclude_launch(gb_runtime *runtime, gb_status status, gbi_list *t
         status = set_owners(runtime, tasks, request);
     }
     if (status == GB_OK) {
+        gbi_trace_call(&runtime->scheduler, tasks, gbi_trace_context_of(request));
         return gbi_leave(runtime, gbi_submit_for_event(runtime, tasks, request->manner,
                                                        request->timeout_ns, event));
     }

@@ -13,7 +13,14 @@ typedef struct gbi_launch_request {
     uint64_t timeout_ns;
     bool is_transactional;
     bool is_paced; /* the caller keeps within its tenant's `max_queued` by itself */
+    bool has_trace;
+    gb_trace_context trace;
 } gbi_launch_request;
+
+static inline const gb_trace_context *gbi_trace_context_of(const gbi_launch_request *request)
+{
+    return request->has_trace ? &request->trace : NULL;
+}
 
 /* `desc` may be NULL. It needs no lock. */
 gb_status gbi_launch_request_read(gbi_launch_request *request, const gb_launch_desc *desc);

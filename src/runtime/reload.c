@@ -103,6 +103,7 @@ static gb_status replace(gb_runtime *runtime, gb_policy *next)
     }
     if (status == GB_OK) {
         gbi_remembered_read(&runtime->remembered);
+        gbi_tracer_follow_policy(&runtime->tracer);
     }
     gb_policy_destroy(next);
     return status;

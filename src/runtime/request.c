@@ -1,6 +1,8 @@
 /* Checks what a caller asks of a launch, apart from its arguments. */
 #include "runtime/launch.h"
 
+#include <string.h>
+
 static gb_status read_retry_rule(gbi_retry_rule *rule, const gb_retry_rule *theirs)
 {
     const uint32_t both = GB_RETRY_SAME_DEVICE | GB_RETRY_OTHER_DEVICES;
@@ -20,6 +22,17 @@ static gb_status read_retry_rule(gbi_retry_rule *rule, const gb_retry_rule *thei
         return GBI_FAIL(GB_ERROR_INVALID_ARGUMENT, "gb_retry_rule.backoff_ns: %s", gb_last_error());
     }
     *rule = (gbi_retry_rule){given.flags, given.attempts, given.backoff_ns};
+    return GB_OK;
+}
+
+static gb_status read_trace_context(gbi_launch_request *request, const gb_trace_context *theirs)
+{
+    static const gb_trace_context none;
+    if (memcmp(theirs->reserved, none.reserved, sizeof none.reserved) != 0) {
+        return GBI_FAIL(GB_ERROR_INVALID_ARGUMENT, "gb_trace_context.reserved is not 0");
+    }
+    request->has_trace = memcmp(theirs->trace_id, none.trace_id, sizeof none.trace_id) != 0;
+    request->trace = *theirs;
     return GB_OK;
 }
 
@@ -55,6 +68,10 @@ gb_status gbi_launch_request_read(gbi_launch_request *request, const gb_launch_d
     request->target.priority = desc->priority;
     if (desc->priority != GB_PRIORITY_DEFAULT) {
         GBI_TRY(gbi_priority_check(desc->priority, "gb_launch_desc.priority"));
+    }
+    request->has_trace = false;
+    if (desc->trace != NULL) {
+        GBI_TRY(read_trace_context(request, desc->trace));
     }
     return desc->retry != NULL ? read_retry_rule(&request->target.retry, desc->retry) : GB_OK;
 }

@@ -91,6 +91,7 @@ static void assemble(gb_runtime *runtime, gb_policy *policy, const gb_runtime_de
     gbi_workers_init(&scheduler->loaders, "gb-compile", &context->thread_model, LOADER_THREADS, 0);
     gbi_callbacks_init(&scheduler->callbacks, &context->thread_model, is_held, desc->log,
                        desc->log_user);
+    gbi_tracer_init(&runtime->tracer, scheduler);
     gbi_rings_init(&runtime->rings);
     gbi_remembered_init(&runtime->remembered, &runtime->catalog, &runtime->devices);
     gbi_monitor_init(&runtime->monitor, scheduler, desc);
@@ -122,6 +123,7 @@ static void dismantle(gb_runtime *runtime)
     for (size_t i = 0; i < GBI_COUNT(scheduler->spare_tasks); i++) {
         gbi_recycler_finish(&scheduler->spare_tasks[i]);
     }
+    gbi_recycler_finish(&scheduler->spare_traces);
     gbi_crews_finish(&scheduler->crews);
     gbi_rings_finish(&runtime->rings);
     gbi_actor_types_finish(&runtime->actor_types);
@@ -245,6 +247,10 @@ static gb_status wind_down(gb_runtime *runtime)
     gbi_enter(runtime);
     gbi_monitor_stop(&runtime->monitor);
     come_to_rest(runtime);
+    gbi_leave(runtime, GB_OK);
+    gbi_tracer_end_deliveries(&runtime->tracer);
+    gbi_enter(runtime);
+    come_to_rest(runtime);
     gbi_close_journal(&runtime->scheduler); /* while the kernels that it may replay are whole */
     come_to_rest(runtime);
     gbi_catalog_release_users(&runtime->catalog);
@@ -256,6 +262,7 @@ static gb_status wind_down(gb_runtime *runtime)
     gbi_leave(runtime, GB_OK);
     gbi_warmth_finish(&runtime->warmth);
     gbi_process_leave(&runtime->context.resident);
+    gbi_tracer_finish(&runtime->tracer);
     gbi_remembered_finish(&runtime->remembered);
     (has_stuck_ring ? abandon : dismantle)(runtime);
     const gb_status status = gbi_failure_raise(failure);
@@ -272,6 +279,7 @@ static void at_exit(gbi_resident *resident)
         gbi_enter(runtime);
         gbi_meter_stop(&runtime->meter);
         gbi_leave(runtime, GB_OK);
+        gbi_tracer_flush_at_exit(&runtime->tracer);
     }
     gbi_remembered_save_at_exit(&runtime->remembered);
 }
@@ -286,6 +294,7 @@ static gb_status start(gb_runtime *runtime, const gb_runtime_desc *desc)
     gbi_meter_follow_policy(&runtime->meter);
     GBI_TRY(gbi_leave(runtime, gbi_node_open(runtime->memory.host)));
     gbi_remembered_read(&runtime->remembered);
+    gbi_tracer_follow_policy(&runtime->tracer);
     GBI_TRY(gbi_builtins_register(runtime, runtime->context.cpu_capabilities, &runtime->builtins));
     gbi_log(&runtime->context.logger, GBI_LOG_RUNTIME, GB_LOG_INFO, "libgpubridge %s has started",
             gb_version());
@@ -315,6 +324,7 @@ gb_status gb_runtime_create(const gb_runtime_desc *desc, gb_runtime **runtime)
     gb_status status = gbi_process_join(&made->context.resident, at_exit);
     if (status != GB_OK) {
         gbi_warmth_finish(&made->warmth);
+        gbi_tracer_finish(&made->tracer);
         gbi_remembered_finish(&made->remembered);
         dismantle(made);
         return status;

@@ -8,6 +8,7 @@
 #include "runtime/warmth/warmth.h"
 #include "schedule/remembered.h"
 #include "schedule/submit.h"
+#include "telemetry/trace/tracer.h"
 
 #include <gpubridge/gpubridge.h>
 
@@ -25,6 +26,7 @@ struct gb_runtime {
     gbi_monitor monitor;
     gbi_warmth warmth;
     gbi_remembered remembered;
+    gbi_tracer tracer;
     struct gbi_resources *resources; /* these two are NULL unless `monitor.enabled` */
     struct gbi_report *report;
     struct gbi_library *builtins;

@@ -40,6 +40,8 @@ gpubridge_add_part(schedule
   stream.c
   submit.c
   task.c
+  timeline.c
+  tracing.c
   track.c
   transaction.c
   unwind.c

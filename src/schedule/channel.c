@@ -4,6 +4,8 @@
 #include "schedule/retry.h"
 #include "schedule/slicing.h"
 #include "schedule/stopwatch.h"
+#include "schedule/timeline.h"
+#include "schedule/tracing.h"
 #include "schedule/unwind.h"
 
 /* The runtime's end waits no longer for a batch whose launches have all been called off. */
@@ -48,6 +50,7 @@ static bool count_sent(gbi_batch *batch, const gbi_outbox *outbox, size_t index)
     gbi_task *task = outbox->owners[index];
     gbi_launch *launch = &task->as.launch;
     launch->has_run = true;
+    gbi_trace_begin(task, batch->sent_at_ns);
     if (!outbox->is_cut) {
         return ++launch->slices_sent == gbi_slice_count(task);
     }
@@ -87,10 +90,12 @@ void gbi_channel_send(gbi_stream *stream, gbi_channel *channel, gbi_track_seat *
     gbi_batch *batch = &channel->batches[(channel->sent + 1) % GBI_BATCHES_IN_FLIGHT];
     *batch = (gbi_batch){.first_slice = outbox->owners[0]->as.launch.slices_sent,
                          .is_alone = outbox->owners[0]->as.launch.goes_alone,
+                         .is_timed =
+                             channel->is_timed && (seat != NULL || device->context->spans != NULL),
                          .seat = seat,
                          .launch_count = outbox->launch_count};
     gb_batch given = {.struct_size = sizeof given,
-                      .flags = channel->is_timed ? GB_BATCH_TIMED : 0,
+                      .flags = batch->is_timed ? GB_BATCH_TIMED : 0,
                       .value = channel->sent + 1,
                       .commands = outbox->commands,
                       .command_count = outbox->count};
@@ -206,7 +211,7 @@ static gb_status wait_a_while(gbi_stream *stream, gbi_channel *channel, gbi_batc
     gbi_unlock(&device->context->lock);
     gbi_forget_error();
     const gb_status status = gbi_hooks(device)->wait(
-        channel->queue, channel->waited + 1, GBI_WAIT_SLICE_NS, channel->is_timed ? times : NULL);
+        channel->queue, channel->waited + 1, GBI_WAIT_SLICE_NS, batch->is_timed ? times : NULL);
     batch->ended_at_ns = gbi_now_ns();
     gbi_lock(&device->context->lock);
     channel->has_waiter = false;
@@ -296,6 +301,10 @@ void gbi_channel_wait(gbi_stream *stream, gbi_channel *channel)
         check_outcomes(stream, channel, batch);
     }
     count_time(stream, channel, batch, device_ns);
+    if (stream->device->context->spans != NULL) {
+        gbi_timeline_add(channel, batch, began_at_ns,
+                         status == GB_OK ? times : (gb_batch_times){0});
+    }
     if (batch->seat != NULL) {
         gbi_turn_end(&batch->seat->turn, device_ns);
     }

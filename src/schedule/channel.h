@@ -17,6 +17,7 @@ typedef struct gbi_batch {
     uint64_t unanswered_ns; /* waited for, since it became the oldest */
     bool is_alone;          /* no other batch may follow it */
     bool is_whole;          /* no task has slices both in and outside it */
+    bool is_timed;
     /* The rest is for a shared stream. */
     gbi_track_seat *seat; /* NULL if it was sent before that */
     uint64_t cut_groups;  /* not 0: it holds that many groups of one launch, and nothing else */
@@ -27,6 +28,8 @@ typedef struct gbi_channel {
     void *queue; /* NULL for an express channel that the stream does not have */
     int index;
     bool is_timed;
+    bool cannot_be_timed;     /* a trace has tried to make it so */
+    uint64_t clock_offset_ns; /* from the queue's clock to the host's; 0 until a trace needs it */
     bool has_sender;
     bool has_waiter;
     uint64_t sent; /* batches, on the queue's timeline */

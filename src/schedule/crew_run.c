@@ -4,6 +4,7 @@
 #include "base/delay.h"
 #include "schedule/cost.h"
 #include "schedule/stopwatch.h"
+#include "schedule/tracing.h"
 #include "share/ledger/ledger.h"
 
 /* With several threads a launch is cut anyway. One thread would have run it in a single call. */
@@ -27,6 +28,13 @@ static void note_fault(gbi_crew *crew, gb_status status)
     if (status != GB_OK && task->as.launch.fault == NULL) {
         task->as.launch.fault = gbi_failure_capture(gbi_device_failed(task->device, status));
         gbi_cutter_stop(&crew->cutter);
+    }
+}
+
+static void trace_run(const gbi_crew *crew, uint64_t start_ns, bool is_last)
+{
+    if (crew->task->trace != NULL) {
+        gbi_trace_run(crew->task, start_ns, gbi_now_ns(), GB_CLOCK_HOST, is_last);
     }
 }
 
@@ -125,9 +133,12 @@ static uint64_t run_slice(gbi_hand *self, bool was_woken)
 bool gbi_hand_run_turn(gbi_hand *self, bool was_woken)
 {
     gbi_crew *crew = self->crew;
+    const uint64_t start_ns = crew->task->trace != NULL ? gbi_now_ns() : 0;
+    gbi_trace_begin(crew->task, start_ns);
     uint64_t used_ns = crew->is_misaligned ? bounce_in(crew) : run_slice(self, was_woken);
     const gbi_outlook outlook = gbi_cutter_outlook(&crew->cutter);
     if (outlook.threads != 0) {
+        trace_run(crew, start_ns, false);
         gbi_hand_end_turn(self, used_ns);
         gbi_crew_recruit(crew, &outlook);
         return true;
@@ -135,6 +146,7 @@ bool gbi_hand_run_turn(gbi_hand *self, bool was_woken)
     gbi_crew_dismiss_spare_hands(crew);
     const bool is_last = crew->busy_count == 1;
     const uint64_t bounce_ns = is_last ? bounce_out(crew) : 0;
+    trace_run(crew, start_ns, is_last);
     gbi_hand_end_turn(self, used_ns + bounce_ns);
     if (is_last) {
         conclude(crew, gbi_cutter_undisturbed_ns(&crew->cutter) + 2 * bounce_ns);
@@ -207,6 +219,7 @@ static bool run_unseated(gbi_crew *crew)
 {
     gbi_context *context = crew->task->scheduler->context;
     const uint64_t start_ns = gbi_now_ns();
+    gbi_trace_begin(crew->task, start_ns);
     bounce_in(crew);
     gbi_unlock(&context->lock);
     gbi_workers_parallel_for(&context->cpu_workers,
@@ -215,11 +228,13 @@ static bool run_unseated(gbi_crew *crew)
     gbi_lock(&context->lock);
     const gbi_outlook outlook = gbi_cutter_outlook(&crew->cutter);
     if (outlook.threads != 0) {
+        trace_run(crew, start_ns, false);
         gbi_crew_join_flow(crew);
         gbi_crew_recruit(crew, &outlook);
         return false;
     }
     bounce_out(crew);
+    trace_run(crew, start_ns, true);
     conclude(crew, gbi_now_ns() - start_ns);
     return true;
 }

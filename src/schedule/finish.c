@@ -6,6 +6,7 @@
 #include "schedule/placement.h"
 #include "schedule/rebuild.h"
 #include "schedule/stopwatch.h"
+#include "schedule/tracing.h"
 #include "schedule/transaction.h"
 #include "schedule/window.h"
 
@@ -79,6 +80,8 @@ static void release_successor(gbi_task *successor, bool was_streamed)
     successor->unstreamed -= !was_streamed;
     if (successor->unstreamed == 0 && successor->state == GBI_TASK_WAITING) {
         gbi_make_ready(successor);
+    } else if (successor->trace != NULL && successor->trace->wait == GBI_WAIT_EARLIER_WORK) {
+        gbi_trace_wait_in_line(successor);
     }
 }
 
@@ -194,6 +197,9 @@ void gbi_task_finish(gbi_task *task)
 {
     gbi_scheduler *scheduler = task->scheduler;
     record_outcome(task);
+    if (task->trace != NULL) {
+        gbi_trace_finish(task);
+    }
     if (task->kind == GBI_TASK_LAUNCH && task->device != NULL) {
         end_launch(task);
     } else if (task->kind == GBI_TASK_GROUP && task->as.group.rebuild != NULL) {

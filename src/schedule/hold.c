@@ -3,6 +3,7 @@
 
 #include "schedule/lines.h"
 #include "schedule/submit.h"
+#include "schedule/tracing.h"
 
 static gb_status request(gbi_scheduler *scheduler, const gbi_hold_desc *desc, gbi_task **hold)
 {
@@ -10,6 +11,9 @@ static gb_status request(gbi_scheduler *scheduler, const gbi_hold_desc *desc, gb
     GBI_TRY(gbi_task_create_hold(scheduler, desc, &task));
     gbi_list tasks = {0};
     gbi_list_append(&tasks, &task->link);
+    if (desc->trace != NULL) {
+        gbi_trace_call(scheduler, &tasks, desc->trace);
+    }
     return gbi_submit(scheduler, &tasks, GBI_HANDS_OFF, hold);
 }
 

@@ -22,6 +22,7 @@ typedef struct gbi_hold_desc {
     void (*notify)(void *user);
     void *user;
     gbi_owner owner; /* charged for a hold off the CPU. All zeros: the default tenant */
+    const gb_trace_context *trace; /* optional: for the copies that it causes */
 } gbi_hold_desc;
 
 /* It never blocks. After GB_OK the hold must be released, whatever becomes of it. */

@@ -5,6 +5,7 @@
 #include "schedule/cost.h"
 #include "schedule/retry.h"
 #include "schedule/stopwatch.h"
+#include "schedule/tracing.h"
 #include "schedule/transaction.h"
 
 #include <string.h>
@@ -34,14 +35,19 @@ static void run_launch(gbi_task *task)
     gbi_mutex *lock = &task->scheduler->context->lock;
     const bool is_lesson = gbi_run_is_timed(launch);
     const bool is_timed = is_lesson || gbi_stopwatch_wants_run(task);
+    const bool is_clocked = is_timed || task->trace != NULL;
     gbi_unlock(lock);
-    const uint64_t start_ns = is_timed ? gbi_now_ns() : 0;
+    const uint64_t start_ns = is_clocked ? gbi_now_ns() : 0;
+    gbi_trace_begin(task, start_ns);
     const gb_status status =
         gbi_find_misaligned(task) == NULL ? execute(task) : execute_bounced(task);
-    const uint64_t elapsed_ns = is_timed ? gbi_now_ns() - start_ns : 0;
+    const uint64_t elapsed_ns = is_clocked ? gbi_now_ns() - start_ns : 0;
     gbi_lock(lock);
     if (is_timed) {
         gbi_stopwatch_add_run(task, elapsed_ns);
+    }
+    if (task->trace != NULL) {
+        gbi_trace_run(task, start_ns, start_ns + elapsed_ns, GB_CLOCK_HOST, true);
     }
     if (status != GB_OK) {
         launch->fault = gbi_failure_capture(gbi_device_failed(task->device, status));
@@ -59,6 +65,7 @@ static void copy_rows(const gbi_task *task)
     const gbi_use *use = task->uses.items;
     char *ours = gbi_replica_address(use->replica, use->range.begin);
     char *theirs = task->as.host.memory;
+    const uint64_t start_ns = context->spans != NULL ? gbi_now_ns() : 0;
     gbi_unlock(&context->lock);
     for (uint64_t row = 0; row < region->rows; row++) {
         char *in_buffer = ours + row * region->buffer_pitch_bytes;
@@ -70,6 +77,11 @@ static void copy_rows(const gbi_task *task)
         }
     }
     gbi_lock(&context->lock);
+    if (context->spans != NULL && start_ns != 0) {
+        gbi_spans_add_copy(context->spans, task->kind == GBI_TASK_READ ? "read" : "write",
+                           use->replica->node->device, start_ns, gbi_now_ns(),
+                           region->rows * region->row_bytes, GB_OK);
+    }
 }
 
 static void copy_pinned(gbi_task *task)
@@ -96,6 +108,9 @@ static bool starts_over(gbi_task *task)
         return false;
     }
     gbi_count_attempt(task, launch->fault);
+    if (task->trace != NULL) {
+        gbi_trace_start_over(task);
+    }
     gbi_transaction_undo(task);
     gbi_uses_unpin(task->uses);
     task->has_begun = false;

@@ -4,6 +4,7 @@
 #include "memory/quota.h"
 #include "schedule/backlog.h"
 #include "schedule/hold.h"
+#include "schedule/tracing.h"
 
 /* However short a launch is thought to be, passing a line counts for this much. */
 #define LEAST_PASS_NS 10000
@@ -51,6 +52,7 @@ static void join(gbi_task *task, gbi_memory_line *line, bool was_first)
             next = next->next;
         }
     }
+    gbi_trace_wait(task, GBI_WAIT_MEMORY);
     task->state = GBI_TASK_PARKED;
     task->line = &line->tasks;
     gbi_list_insert_before(&line->tasks, next, &task->job.link);

@@ -4,6 +4,7 @@
 #include "catalog/program.h"
 #include "schedule/retry.h"
 #include "schedule/stream.h"
+#include "schedule/tracing.h"
 
 /* A device that would not open, perhaps because another program had its memory, is left this long.
  */
@@ -46,7 +47,9 @@ static void run_load(gbi_job *job)
     gbi_program *program = GBI_CONTAINER(job, gbi_program, load_job);
     gbi_scheduler *scheduler = program->device->stream->scheduler;
     gbi_enter_job(scheduler);
+    const uint64_t start_ns = gbi_now_ns();
     const gb_status status = open_and_load(program);
+    gbi_trace_compile(program, start_ns, status);
     if (status != GB_OK) {
         gb_fail(status, "cannot load '%s' on %s", program->kernel->id, gb_last_error());
         program->retry_at_ns = gbi_now_ns() + RETRY_AFTER_NS;

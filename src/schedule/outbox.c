@@ -1,5 +1,6 @@
 /* Fills a batch from a stream's backlog, with recordings in place of the runs that have one. */
 #include "schedule/outbox.h"
+#include "schedule/tracing.h"
 
 gb_status gbi_outbox_create(gbi_outbox **outbox)
 {
@@ -41,6 +42,11 @@ void gbi_outbox_pack_groups(gbi_outbox *outbox, gbi_task *task, uint64_t end)
     }
 }
 
+static bool goes_by_itself(const gbi_stream *stream, const gbi_task *task)
+{
+    return gbi_needs_care(stream, task) || gbi_trace_isolates(task);
+}
+
 /* The run that starts at `link`, as far as a batch of its own could take it. */
 static gbi_load measure_run(const gbi_stream *stream, gbi_link *link, gbi_load most)
 {
@@ -49,7 +55,7 @@ static gbi_load measure_run(const gbi_stream *stream, gbi_link *link, gbi_load m
     for (; link != NULL && run.launches < most.launches; link = link->next) {
         const gbi_task *task = gbi_task_of_job(link);
         const gbi_launch *launch = &task->as.launch;
-        if (!gbi_is_recordable(stream, task) || gbi_needs_care(stream, task) ||
+        if (!gbi_is_recordable(stream, task) || goes_by_itself(stream, task) ||
             launch->step->script != first->script || launch->step != first + run.launches ||
             run.predicted_ns + launch->predicted_ns > most.predicted_ns) {
             break;
@@ -94,7 +100,7 @@ void gbi_outbox_pack(gbi_outbox *outbox, gbi_stream *stream, gbi_task *first, gb
         if (packed.launches != 0 &&
             (packed.predicted_ns + next.predicted_ns > most.predicted_ns ||
              packed.launches + next.launches > most.launches ||
-             outbox->count + next.launches > GBI_BATCH_COMMANDS || gbi_needs_care(stream, task))) {
+             outbox->count + next.launches > GBI_BATCH_COMMANDS || goes_by_itself(stream, task))) {
             break;
         }
         if (step != NULL) {
@@ -104,7 +110,7 @@ void gbi_outbox_pack(gbi_outbox *outbox, gbi_stream *stream, gbi_task *first, gb
             link = pack_run(outbox, stream, link, (size_t)next.launches);
         } else {
             pack_slices(outbox, task);
-            link = gbi_needs_care(stream, task) ? NULL : link->next;
+            link = goes_by_itself(stream, task) ? NULL : link->next;
         }
         packed.launches += next.launches;
         packed.predicted_ns += next.predicted_ns;

@@ -4,6 +4,7 @@
 #include "catalog/program.h"
 #include "schedule/choice.h"
 #include "schedule/loader.h"
+#include "schedule/tracing.h"
 #include "schedule/window.h"
 
 /* Handing less work than this to another thread would cost more than doing it. */
@@ -277,9 +278,12 @@ bool gbi_place(gbi_task *task)
             if (loaded != 0 && !(set & launch->part.home)) {
                 /* Later launches get the better device, and this one does not wait for it. */
                 gbi_load_when_worthwhile(task->scheduler, program);
+                gbi_trace_adopt_compiles(task);
                 choice = gbi_choose(task, loaded);
                 status = gbi_check_fit(task, choice.program);
             } else if ((status = gbi_load(task->scheduler, program)) == GB_OK) {
+                gbi_trace_adopt_compiles(task);
+                gbi_trace_wait(task, GBI_WAIT_COMPILE);
                 gbi_park(task, &program->waiting_tasks);
                 return false;
             }

@@ -10,6 +10,7 @@
 #include "schedule/dependencies.h"
 #include "schedule/recipe.h"
 #include "schedule/submit.h"
+#include "schedule/tracing.h"
 
 typedef struct target {
     gbi_storage *storage;
@@ -190,6 +191,7 @@ static gb_status submit(gbi_scheduler *scheduler, gbi_rebuild *rebuild, const ga
     GBI_LIST_EACH (link, tasks) {
         gbi_task_set_owner(gbi_task_of_link(link), rebuild->owner);
     }
+    gbi_trace_call(scheduler, tasks, NULL);
     GBI_TRY(gbi_enter_graph(scheduler, tasks, GBI_HANDS_OFF));
     scheduler->context->counters.rebuilds++;
     /* Or buffers that once came and went in turn would all have their memory at once. */

@@ -3,6 +3,7 @@
 
 #include "schedule/placement.h"
 #include "schedule/stopwatch.h"
+#include "schedule/tracing.h"
 #include "schedule/window.h"
 
 /* A suspect's second try runs alone, so a second fault is its own. */
@@ -99,6 +100,7 @@ static void back_off(gbi_task *task, gb_device *device, gbi_failure *failure)
     /* With no timer to be had, trying at once is better than not trying. */
     if (wait_ns != 0 &&
         gbi_task_alarm_set(&task->backoff, task, gbi_deadline_ns(wait_ns), try_again) == GB_OK) {
+        gbi_trace_wait(task, GBI_WAIT_RETRY);
         task->state = GBI_TASK_PARKED;
     } else {
         gbi_make_ready(task);

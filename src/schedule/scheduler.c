@@ -14,6 +14,7 @@
 #include "schedule/retry.h"
 #include "schedule/saving.h"
 #include "schedule/stopwatch.h"
+#include "schedule/tracing.h"
 #include "schedule/transaction.h"
 #include "schedule/unwind.h"
 #include "schedule/window.h"
@@ -72,6 +73,7 @@ static bool goes_to_caller(const gbi_task *task)
 static void dispatch(gbi_task *task, gbi_task_state step)
 {
     task->state = step;
+    gbi_trace_wait(task, step == GBI_TASK_PREPARING ? GBI_WAIT_COPY : GBI_WAIT_TURN);
     task->line = NULL;
     if (goes_to_caller(task)) {
         gbi_waiter *attendant = gbi_attendant_of(task);
@@ -148,6 +150,7 @@ static void join_stream(gbi_task *task, gbi_waiter *self)
 static void begin(gbi_task *task, gbi_waiter *self)
 {
     task->has_begun = task->has_ever_begun = true;
+    gbi_trace_wait_in_line(task);
     if (!gbi_lines_are_empty(task->scheduler) && has_device(task)) {
         gbi_lines_note_start(task);
     }
@@ -263,6 +266,7 @@ static void start(gbi_task *task, gbi_waiter *self)
 static void advance(gbi_task *task, gbi_waiter *self)
 {
     task->state = GBI_TASK_WAITING;
+    gbi_trace_wait_in_line(task);
     if (task->unstreamed != 0) {
         gbi_task_stand_down(task); /* a predecessor has been rolled back */
         return;
@@ -288,6 +292,8 @@ static gb_status acquire(gbi_task *task, gbi_node *node)
 {
     gbi_stream *followed = task->unfinished != 0 ? task->device->stream : NULL;
     const gbi_copy_tally before = gbi_thread_copies;
+    const gbi_span_cause cause = gbi_trace_cause_of(task);
+    gbi_thread_cause = task->kind == GBI_TASK_LAUNCH || task->trace != NULL ? &cause : NULL;
     if (followed != NULL) {
         followed->followers++;
     } else if (wants_checkpoint(task)) {
@@ -302,6 +308,7 @@ static gb_status acquire(gbi_task *task, gbi_node *node)
         counters->copy_ns += gbi_thread_copies.elapsed_ns - before.elapsed_ns;
         counters->copied_bytes += gbi_thread_copies.size_bytes - before.size_bytes;
     }
+    gbi_thread_cause = NULL;
     if (followed != NULL) {
         followed->followers--;
         gbi_stream_hand_over(followed);
@@ -331,6 +338,7 @@ static void await_rebuild(gbi_task *task)
         return;
     }
     gbi_task_stand_down(task);
+    gbi_trace_wait(task, GBI_WAIT_RETRY);
     gbi_park(task, &task->scheduler->awaiting_rebuild);
 }
 

@@ -78,6 +78,7 @@ struct gbi_scheduler {
     bool exit_gave_up;
 
     gbi_callbacks callbacks;
+    gbi_recycler spare_traces;
     gbi_recycler spare_tasks[GBI_MAX_TASK_BYTES / GBI_TASK_SIZE_STEP];
 };
 

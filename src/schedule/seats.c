@@ -132,7 +132,7 @@ static uint64_t count_launches(const gbi_stream *stream, const gbi_track_seat *s
                                                                                    : count;
 }
 
-static void change_to_timed_queue(gbi_stream *stream)
+void gbi_stream_change_to_timed_queue(gbi_stream *stream)
 {
     gbi_channel *channel = &stream->channels[GBI_MAIN];
     gbi_recordings_start_over(stream);
@@ -150,7 +150,7 @@ void gbi_seat_use(gbi_stream *stream, gbi_track_seat *seat)
     const int index = channel_for(stream, track->flow->priority);
     gbi_channel *channel = &stream->channels[index];
     if (index == GBI_MAIN && stream->timed_queue != NULL) {
-        change_to_timed_queue(stream);
+        gbi_stream_change_to_timed_queue(stream);
     }
     /* A turn that was to take all that there was may also take what has come since. */
     const uint64_t length_ns =

@@ -10,6 +10,9 @@ void gbi_seats_overtake(gbi_stream *stream);
 /* The earliest granted seat that can be used now, or NULL. */
 gbi_track_seat *gbi_next_seat(const gbi_stream *stream);
 
+/* Puts `timed_queue` in the place of the main channel's, which has nothing in flight. */
+void gbi_stream_change_to_timed_queue(gbi_stream *stream);
+
 /* Fills a batch for that seat, and sends it. It unlocks. */
 void gbi_seat_use(gbi_stream *stream, gbi_track_seat *seat);
 

@@ -4,6 +4,7 @@
 #include "schedule/outbox.h"
 #include "schedule/retry.h"
 #include "schedule/seats.h"
+#include "schedule/timeline.h"
 #include "schedule/unwind.h"
 
 static bool can_send_backlog(const gbi_stream *stream)
@@ -13,11 +14,12 @@ static bool can_send_backlog(const gbi_stream *stream)
     if (channel->has_sender || gbi_list_is_empty(&stream->backlog)) {
         return false;
     }
-    return in_flight == 0 || (in_flight < GBI_BATCHES_IN_FLIGHT &&
-                              stream->launches_in_flight <
-                                  stream->device->context->policy->placement.max_concurrent &&
-                              !channel->batches[channel->sent % GBI_BATCHES_IN_FLIGHT].is_alone &&
-                              !gbi_needs_care(stream, gbi_task_of_job(stream->backlog.first)));
+    return in_flight == 0 ||
+           (in_flight < GBI_BATCHES_IN_FLIGHT && !gbi_timeline_wants_queue(stream) &&
+            stream->launches_in_flight <
+                stream->device->context->policy->placement.max_concurrent &&
+            !channel->batches[channel->sent % GBI_BATCHES_IN_FLIGHT].is_alone &&
+            !gbi_needs_care(stream, gbi_task_of_job(stream->backlog.first)));
 }
 
 static bool can_send(const gbi_stream *stream)
@@ -105,6 +107,11 @@ static void send_backlog(gbi_stream *stream)
     if (first->failure != NULL || first->as.launch.fault != NULL) {
         gbi_list_pop(&stream->backlog);
         gbi_stream_conclude(stream, first);
+        return;
+    }
+    if (gbi_timeline_wants_queue(stream)) {
+        gbi_timeline_get_queue(stream);
+        share_if_due(stream);
         return;
     }
     /* Each batch in flight has its share of the window and of `max_concurrent`. */

@@ -8,6 +8,7 @@
 #include "schedule/script.h"
 #include "schedule/stopwatch.h"
 #include "schedule/stream.h"
+#include "schedule/tracing.h"
 
 #include <inttypes.h>
 
@@ -225,6 +226,8 @@ gb_status gbi_enter_graph(gbi_scheduler *scheduler, gbi_list *tasks, gbi_manner 
         }
         if (task->unstreamed == 0) {
             gbi_make_ready(task);
+        } else if (task->trace != NULL) {
+            task->trace->wait = GBI_WAIT_EARLIER_WORK;
         }
     }
     return status;

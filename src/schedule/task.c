@@ -4,6 +4,7 @@
 #include "memory/history.h"
 #include "schedule/hold.h"
 #include "schedule/script.h"
+#include "schedule/tracing.h"
 #include "schedule/transaction.h"
 #include "schedule/venue.h"
 
@@ -55,6 +56,7 @@ static inline gbi_task *allocate(gbi_scheduler *scheduler, gbi_task_kind kind, u
     task->stopwatch.counters = NULL;
     task->stopwatch.weight = 0;
     task->stopwatch.has_fallen_back = false;
+    task->trace = NULL;
     return task;
 }
 
@@ -284,6 +286,10 @@ void gbi_task_drop_holdings(gbi_task *task)
         gbi_script_release(task->as.group.script);
     }
     gbi_tenant_release(task->owner.tenant);
+    if (task->trace != NULL) {
+        gbi_recycler_give(&task->scheduler->spare_traces, task->trace, sizeof *task->trace);
+        task->trace = NULL;
+    }
     if (task->deadline != NULL) {
         gbi_task_alarm_free(&task->deadline);
     }

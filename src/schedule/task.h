@@ -174,6 +174,7 @@ struct gb_event {
     gbi_task_alarm *backoff;
     gbi_task_alarm *deadline;
     gbi_stopwatch stopwatch;
+    struct gbi_task_trace *trace; /* NULL unless it is traced, and once it has no holdings */
 
     union {
         gbi_launch launch;

@@ -3,6 +3,7 @@
 
 #include "memory/journal.h"
 #include "schedule/retry.h"
+#include "schedule/tracing.h"
 #include "schedule/transaction.h"
 #include "schedule/window.h"
 
@@ -56,6 +57,9 @@ static void roll_back(gbi_task *task)
 {
     gbi_launch *launch = &task->as.launch;
     const gb_device *device = task->device;
+    if (task->trace != NULL) {
+        gbi_trace_start_over(task);
+    }
     if (task->failure == NULL && !can_start_over(task)) {
         gb_fail(GB_ERROR_DEPENDENCY, "'%s' ran behind a launch that then failed on %s, and %s",
                 launch->kernel->id, device->selector,

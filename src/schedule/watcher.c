@@ -51,7 +51,8 @@ static void warn_unequipped(const gbi_stream *stream)
             stream->device->selector, gb_last_error());
 }
 
-/* Timing slows every command of an OpenCL queue, so a stream has it only once it is shared. */
+/* Timing slows every command of an OpenCL queue, so a stream has it only once it is shared or
+ * traced. */
 static void equip_and_watch(void *user)
 {
     gbi_stream *stream = user;
@@ -62,7 +63,7 @@ static void equip_and_watch(void *user)
     void *urgent_queue = NULL;
     gbi_enter_driver(stream->scheduler);
     gb_status status = express->outbox == NULL ? gbi_outbox_create(&express->outbox) : GB_OK;
-    if (status == GB_OK && flags != 0) {
+    if (status == GB_OK && flags != 0 && !stream->channels[GBI_MAIN].is_timed) {
         status = gbi_device_create_queue(device, GB_QUEUE_COMPUTE, flags, &timed_queue);
     }
     if (status == GB_OK) {

@@ -1,6 +1,7 @@
 foreach(folder IN ITEMS
   metrics
   resources
+  trace
 )
   add_subdirectory(${folder})
 endforeach()

@@ -37,6 +37,7 @@ static void defaults_are_the_documented_ones(void **state)
         "least_share: 5%\n"
         "  ledger:\n    name: \"none\"\n    group: \"none\"\n"
         "keep_warm:\n  devices: []\n  memory: 0\n  interval: 1s\n"
+        "trace:\n  file: \"none\"\n  sample_rate: 100%\n  buffer: 16MiB\n  isolate: false\n"
         "monitor:\n  enabled: false\n  interval: 1s\n  file: \"gpubridge-%h-%p.jsonl\"\n"
         "  max_size: 64MiB\n"
         "stalls:\n  time: auto\n  stacks: false\n"

@@ -131,6 +131,23 @@ static gb_status run_kernel(gbi_device_engine *engine, bool is_rehearsal)
     return status;
 }
 
+/* With the runtime's lock. */
+static void trace_launch(const gbi_device_engine *engine, uint64_t start_ns, gb_status status)
+{
+    const gbi_ring_settings *settings = engine->settings;
+    gbi_spans *spans = engine->scheduler->context->spans;
+    if (spans != NULL && gbi_spans_sample(spans)) {
+        gbi_span_record span = {.kind = GB_SPAN_RING,
+                                .clock = GB_CLOCK_ESTIMATE,
+                                .start_ns = start_ns,
+                                .end_ns = gbi_now_ns(),
+                                .device = engine->base.device,
+                                .priority = (uint8_t)settings->owner.priority,
+                                .status = status};
+        gbi_spans_add(spans, &span, settings->type->id, settings->owner.tenant->name);
+    }
+}
+
 static gb_status occupy_and_run(gbi_device_engine *engine, bool is_rehearsal)
 {
     engine->is_evicted = false;
@@ -139,12 +156,14 @@ static gb_status occupy_and_run(gbi_device_engine *engine, bool is_rehearsal)
             return GB_NOT_READY;
         }
     }
+    const uint64_t start_ns = gbi_now_ns();
     const gb_status status = run_kernel(engine, is_rehearsal);
     gbi_engine_stuck_since(engine, 0);
     gbi_vacate(engine->base.device, &engine->occupant);
     if (!is_rehearsal) {
         gbi_lock(&engine->scheduler->context->lock);
         gbi_device_count_launch(engine->base.device, status != GB_OK && status != GB_ERROR_KERNEL);
+        trace_launch(engine, start_ns, status);
         gbi_unlock(&engine->scheduler->context->lock);
     }
     return status;

@@ -160,7 +160,8 @@ static gb_status fetch_results(gbi_pipeline_flow_batch *batch)
                                 .buffers = &held,
                                 .buffer_count = 1,
                                 .notify = note_news,
-                                .user = batch};
+                                .user = batch,
+                                .trace = gbi_trace_context_of(&batch->flow->request)};
     return gbi_hold_request(&runtime->scheduler, &hold, &batch->hold);
 }
 

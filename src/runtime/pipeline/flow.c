@@ -168,7 +168,8 @@ gb_status gbi_pipeline_flow_init(gbi_pipeline_flow *flow, const gb_flow_desc *de
                                  .device = given->device,
                                  .retry = given->retry,
                                  .tenant = given->tenant,
-                                 .priority = given->priority};
+                                 .priority = given->priority,
+                                 .trace = given->trace};
     GBI_TRY(gbi_launch_request_read(&flow->request, &each));
     given->timeout_ns = given->timeout_ns != 0 ? given->timeout_ns : GB_WAIT_FOREVER;
     given->batch_timeout_ns =

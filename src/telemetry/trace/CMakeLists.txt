@@ -1,0 +1,7 @@
+gpubridge_add_part(trace
+  chrome.c
+  context.c
+  delivery.c
+  rows.c
+  tracer.c
+)
