@@ -9,9 +9,13 @@ endif()
 add_library(gpubridge_cli_objects OBJECT argument.c compile.c devices.c fence.c input.c keep.c
   kernels.c log.c main.c npy.c number.c output.c request.c run.c selftest.c tune.c unit.c
   module/cpu.c module/header.c module/module.c module/registration.c module/targets.c module/types.c)
+target_sources(gpubridge_cli_objects PRIVATE report/charts.c report/events.c report/job.c
+  report/outliers.c report/page.c report/problems.c report/rank.c report/read.c report/report.c
+  report/series.c report/stacks.c report/stalls.c report/svg.c report/tables.c report/words.c)
+gpubridge_embed(gpubridge_cli_objects report_style report/page.css)
 gpubridge_target_defaults(gpubridge_cli_objects)
 target_include_directories(gpubridge_cli_objects PRIVATE .)
-target_link_libraries(gpubridge_cli_objects PUBLIC PkgConfig::CJSON)
+target_link_libraries(gpubridge_cli_objects PUBLIC PkgConfig::CJSON m)
 
 add_executable(gpubridge_cli)
 gpubridge_target_defaults(gpubridge_cli)

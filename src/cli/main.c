@@ -24,6 +24,9 @@ static const char usage[] =
     "                        such as 50%; until the duration is over, or SIGINT or SIGTERM\n"
     "  kernels [NAME]        List the catalog, or NAME for each element type\n"
     "  policy FILE           Check a policy and print it with its defaults filled in\n"
+    "  report FILE... [--output PAGE]\n"
+    "                        Say what is wrong in the resource monitor's files, from one rank or\n"
+    "                        many, and write an HTML page with charts and stacks: report.html\n"
     "  run ID [--file K.cl [COMPILER-OPTION]...] [--device SELECTOR] [--global X[,Y,Z]]\n"
     "         [--local X[,Y,Z]] [--timeout TIME] [--explain] PARAM=VALUE... [--save "
     "PARAM=FILE]...\n"
@@ -70,6 +73,7 @@ static const struct command {
      0, NULL, command_keep},
     {"kernels", 0, 1, command_kernels, NULL},
     {"policy", 0, 1, NULL, command_policy},
+    {"report", OPTION_OUTPUT, SIZE_MAX, NULL, command_report},
     {"run",
      OPTION_FILE | OPTION_COMPILER | OPTION_DEVICE | OPTION_GLOBAL | OPTION_LOCAL | OPTION_SAVE |
          OPTION_TIMEOUT | OPTION_EXPLAIN,
@@ -197,8 +201,8 @@ static gb_status dispatch(const request *given, int seen)
         return command->run != NULL ? run_with_runtime(command, given)
                                     : command->run_without_runtime(given);
     }
-    return REFUSE("'%s' is not a command; write compile, devices, keep, kernels, policy, run, "
-                  "selftest or tune",
+    return REFUSE("'%s' is not a command; write compile, devices, keep, kernels, policy, "
+                  "report, run, selftest or tune",
                   given->command);
 }
 

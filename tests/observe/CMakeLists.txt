@@ -1,5 +1,6 @@
 foreach(folder IN ITEMS
   metrics
+  report
 )
   add_subdirectory(${folder})
 endforeach()

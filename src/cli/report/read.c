@@ -1,0 +1,144 @@
+/* Splits a file into records, and refuses one that is no report. */
+#include "job.h"
+
+#include <errno.h>
+
+enum { VERSION = 1, MOST_RECORD_BYTES = 16 << 20 };
+
+static const char format_name[] = "gpubridge-report";
+
+/* A window on the file, with a 0 after it. Records are found by parsing and not by line, so that
+ * a file which a JSON tool has laid out again reads the same. */
+typedef struct reader {
+    FILE *file;
+    char *bytes;
+    size_t at;
+    size_t size_bytes;
+} reader;
+
+bool begins_like_a_report(const char *bytes, size_t size_bytes)
+{
+    const char *start = words("{\"format\":\"%s\"", format_name);
+    return memcmp(bytes, start, size_bytes < strlen(start) ? size_bytes : strlen(start)) == 0;
+}
+
+static bool has_more(reader *from)
+{
+    const size_t left = from->size_bytes - from->at;
+    if (left < MOST_RECORD_BYTES && !feof(from->file) && !ferror(from->file)) {
+        memmove(from->bytes, from->bytes + from->at, left);
+        from->size_bytes =
+            left + fread(from->bytes + left, 1, 2 * (size_t)MOST_RECORD_BYTES - left, from->file);
+        from->bytes[from->size_bytes] = '\0';
+        from->at = 0;
+    }
+    return from->at < from->size_bytes;
+}
+
+/* Passes over space, a byte-order mark, a list's punctuation, and the zeros that a crash leaves. */
+static bool find_record(reader *from)
+{
+    while (has_more(from) && strchr(" \t\r\n[,]\xef\xbb\xbf", from->bytes[from->at]) != NULL) {
+        from->at++;
+    }
+    return has_more(from);
+}
+
+/* NULL for what is no record, and then the rest of its line is passed over. */
+static cJSON *take_record(reader *from)
+{
+    const char *start = from->bytes + from->at;
+    const char *end = NULL;
+    cJSON *record = cJSON_ParseWithLengthOpts(start, from->size_bytes - from->at + 1, &end, false);
+    if (string_in(record, "type")[0] != '\0' || string_in(record, "format")[0] != '\0') {
+        from->at += (size_t)(end - start);
+        return record;
+    }
+    cJSON_Delete(record);
+    from->at += strcspn(start, "\r\n");
+    return NULL;
+}
+
+static gb_status begin_rank(job *all, const cJSON *header, const char *path, size_t most_points)
+{
+    const double version = number_in(header, "version");
+    if (version > VERSION) {
+        return REFUSE("'%s' is a report of version %g, and this gpubridge reads version %d; use a "
+                      "newer gpubridge",
+                      path, version, VERSION);
+    }
+    if (version != VERSION) {
+        return REFUSE("'%s' is damaged: its header has no `version` that ever existed", path);
+    }
+    rank *process = APPEND(all->ranks, all->rank_count);
+    *process = (rank){.path = path, .most_points = most_points};
+    rank_begin(process, header);
+    return GB_OK;
+}
+
+static gb_status refuse_kind(const reader *from, const cJSON *first, const char *path)
+{
+    static const struct {
+        const char *start;
+        const char *advice;
+    } kinds[] = {{"\x1f\x8b", "it is compressed; unpack it first"},
+                 {"\xff\xfe", "it is in UTF-16; save it as UTF-8"},
+                 {"\xfe\xff", "it is in UTF-16; save it as UTF-8"}};
+    const char *advice =
+        is_same(string_in(first, "type"), "sample")
+            ? "its first line, the header, is missing; give the whole file"
+            : "give the JSON Lines files that the policy's monitor.file names, and "
+              "no trace or text summary";
+    for (size_t i = 0; i < COUNT(kinds); i++) {
+        advice = strncmp(from->bytes, kinds[i].start, 2) == 0 ? kinds[i].advice : advice;
+    }
+    return REFUSE("'%s' is not a gpubridge report: %s", path, advice);
+}
+
+/* Files that were joined into one have a header for each process. */
+static gb_status read_records(job *all, reader *from, const char *path, size_t most_points)
+{
+    const size_t first_rank = all->rank_count;
+    size_t unread_count = 0; /* these are damage only if a record follows them */
+    gb_status status = GB_OK;
+    while (status == GB_OK && find_record(from)) {
+        const size_t began_at = from->at;
+        cJSON *record = take_record(from);
+        if (is_same(string_in(record, "format"), format_name)) {
+            status = begin_rank(all, record, path, most_points);
+            unread_count = 0;
+        } else if (all->rank_count == first_rank) {
+            const bool is_cut = begins_like_a_report(from->bytes + began_at, from->at - began_at) &&
+                                !find_record(from);
+            status = is_cut ? GB_OK : refuse_kind(from, record, path);
+        } else if (record != NULL) {
+            all->ranks[all->rank_count - 1].damaged_count += unread_count;
+            rank_add(&all->ranks[all->rank_count - 1], record);
+            unread_count = 0;
+        } else {
+            unread_count++;
+        }
+        cJSON_Delete(record);
+    }
+    if (all->rank_count == first_rank) {
+        *APPEND(all->blank_paths, all->blank_count) = path;
+    }
+    return status;
+}
+
+gb_status job_read(job *all, const char *path, size_t most_points)
+{
+    const char *shown = printable(path);
+    reader from = {.file = fopen(path, "rbe")};
+    if (from.file == NULL) {
+        return REFUSE("cannot read '%s': %s", shown, strerror(errno));
+    }
+    from.bytes = reallocate(NULL, 2 * (size_t)MOST_RECORD_BYTES + 1);
+    gb_status status = read_records(all, &from, shown, most_points);
+    if (ferror(from.file)) {
+        status = REFUSE("cannot read '%s': %s", shown, strerror(errno));
+    }
+    free(from.bytes);
+    fclose(from.file);
+    return status;
+}
