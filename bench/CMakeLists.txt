@@ -20,7 +20,7 @@ target_include_directories(gpubridge-bench PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(gpubridge-bench PRIVATE gpubridge_bench_replay gpubridge_bench_share)
 gpubridge_embed(gpubridge-bench bench_frontend_lines frontend.cl)
 gpubridge_embed(gpubridge-bench bench_first_result_source first_result.cl)
-target_sources(gpubridge-bench PRIVATE sgemm.c)
+target_sources(gpubridge-bench PRIVATE monitor.c sgemm.c)
 gpubridge_embed(gpubridge-bench bench_tiled_source ../src/kernels/matrix/tiled.cl)
 gpubridge_target_defaults(gpubridge-bench)
 target_link_libraries(gpubridge-bench PRIVATE gpubridge_bench_actor gpubridge_bench_portable gpubridge

@@ -93,6 +93,7 @@ static const bench_row rows[] = {
     {"balance.pipeline", bench_balance_pipeline, NULL, NULL, "perfect overlap", "ms"},
     {"balance.split", bench_balance_split, NULL, NULL, "total work over total speed", "ms"},
     {"recovery.overhead", bench_recovery_overhead, NULL, NULL, "recovery off", "ms"},
+    {"observe.monitor", bench_observe_monitor, NULL, NULL, "monitor off", "ms"},
     {"pending.independent", bench_pending_independent, NULL, NULL, "the same at 1,000 pending",
      "us"},
     {"pending.chained", bench_pending_chained, NULL, NULL, "the same at 1,000 pending", "us"},

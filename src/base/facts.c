@@ -96,6 +96,44 @@ bool gbi_scan_number(const char **text, uint64_t *number)
     return true;
 }
 
+const char *gbi_scan_to_field(const char *text, const char *key)
+{
+    for (const char *at = text; (at = strstr(at, key)) != NULL; at++) {
+        if (at == text || at[-1] == '\n') {
+            return at + strlen(key);
+        }
+    }
+    return NULL;
+}
+
+bool gbi_scan_field(const char *text, const char *key, uint64_t *number)
+{
+    const char *value = gbi_scan_to_field(text, key);
+    return value != NULL && gbi_scan_number(&value, number);
+}
+
+static uint64_t read_clock_ns(clockid_t clock)
+{
+    struct timespec time = {0};
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+uint64_t gbi_process_cpu_ns(void)
+{
+    return read_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+uint64_t gbi_thread_cpu_ns(void)
+{
+    return read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+uint64_t gbi_tick_ns(void)
+{
+    return 1000000000 / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
 bool gbi_sees_all_processes(const char *root)
 {
     /* The kernel gives the first PID namespace a fixed number, PROC_PID_INIT_INO. */
@@ -111,9 +149,7 @@ uint32_t gbi_process_id(void)
 
 uint64_t gbi_calendar_us(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+    return read_clock_ns(CLOCK_REALTIME) / 1000;
 }
 
 bool gbi_thread_model_allows(const gbi_thread_model *model, uint64_t processor)

@@ -24,6 +24,17 @@ gbi_listing gbi_fact_list(void (*visit)(void *user, const char *name), void *use
 /* Reads digits that follow any blanks, and moves `text` past them. */
 bool gbi_scan_number(const char **text, uint64_t *number);
 
+/* What follows `key` on the first line that starts with it, or NULL. */
+const char *gbi_scan_to_field(const char *text, const char *key);
+bool gbi_scan_field(const char *text, const char *key, uint64_t *number);
+
+/* The CPU time of the process, with threads that have ended, and of the calling thread. */
+uint64_t gbi_process_cpu_ns(void);
+uint64_t gbi_thread_cpu_ns(void);
+
+/* The unit of the times in /proc's `stat` files. */
+uint64_t gbi_tick_ns(void);
+
 /* Whether this process has the IDs that the whole machine knows it by. `root` is put before /proc.
  */
 bool gbi_sees_all_processes(const char *root);

@@ -23,6 +23,7 @@ gpubridge_add_part(runtime
   pipeline/pipeline.c
   pipeline/run.c
   request.c
+  resources.c
   ring.c
   ring_store.c
   runtime.c

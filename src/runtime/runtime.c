@@ -7,6 +7,7 @@
 #include "schedule/saving.h"
 #include "schedule/stream.h"
 #include "share/ledger/ledger.h"
+#include "telemetry/resources/resources.h"
 
 #include <gpubridge/posix.h>
 
@@ -108,6 +109,7 @@ static void dismantle(gb_runtime *runtime)
     devices->closing = true;
     gbi_leave(runtime, GB_OK);
 
+    gbi_resources_destroy(runtime->resources);
     gbi_monitor_finish(&runtime->monitor);
     gbi_ledger_stop(&runtime->sharing);
     gbi_alarms_finish(&context->alarms);
@@ -260,6 +262,10 @@ static gb_status wind_down(gb_runtime *runtime)
     release_buffers(runtime, has_stuck_ring, &failure);
     come_to_rest(runtime);
     gbi_leave(runtime, GB_OK);
+    gbi_resources_stop(runtime->resources);
+    gbi_enter(runtime);
+    come_to_rest(runtime); /* its last messages may be held */
+    gbi_leave(runtime, GB_OK);
     gbi_warmth_finish(&runtime->warmth);
     gbi_process_leave(&runtime->context.resident);
     gbi_tracer_finish(&runtime->tracer);
@@ -282,6 +288,7 @@ static void at_exit(gbi_resident *resident)
         gbi_tracer_flush_at_exit(&runtime->tracer);
     }
     gbi_remembered_save_at_exit(&runtime->remembered);
+    gbi_resources_stop_at_exit(runtime->resources, !runtime->scheduler.exit_gave_up);
 }
 
 static gb_status start(gb_runtime *runtime, const gb_runtime_desc *desc)
@@ -290,6 +297,11 @@ static gb_status start(gb_runtime *runtime, const gb_runtime_desc *desc)
     GBI_TRY(gbi_leave(runtime, gbi_tenancy_follow(&runtime->sharing, runtime->context.policy)));
     GBI_TRY(gbi_ledger_join(&runtime->sharing));
     GBI_TRY(gbi_devices_start(&runtime->devices, &gbi_cpu_backend, desc));
+    if (runtime->context.policy->monitor.enabled) {
+        GBI_TRY(
+            gbi_resources_start(&runtime->devices, &runtime->meter.system, &runtime->resources));
+        runtime->report = gbi_resources_report(runtime->resources);
+    }
     gbi_enter(runtime);
     gbi_meter_follow_policy(&runtime->meter);
     GBI_TRY(gbi_leave(runtime, gbi_node_open(runtime->memory.host)));

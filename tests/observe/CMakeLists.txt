@@ -1,6 +1,7 @@
 foreach(folder IN ITEMS
   metrics
   report
+  monitor
 )
   add_subdirectory(${folder})
 endforeach()

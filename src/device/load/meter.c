@@ -147,12 +147,10 @@ static void consult_books(gbi_gauge *gauge, uint64_t now_ns)
     gauge->times = times;
 }
 
-static gbi_subject subject_of(const gbi_gauge *gauge)
+gbi_subject gbi_subject_of(const gbi_devices *devices, const gbi_card *card)
 {
-    const gbi_devices *devices = gauge->meter->devices;
-    gbi_subject subject = {.is_on_host = (routes_of(gauge) & devices->on_host) != 0};
-    for (const gb_device *route = card_of(gauge)->routes; route != NULL;
-         route = route->next_route) {
+    gbi_subject subject = {.is_on_host = gbi_card_route(card, devices->on_host) != NULL};
+    for (const gb_device *route = card->routes; route != NULL; route = route->next_route) {
         if (subject.uuid[0] == '\0') {
             memcpy(subject.uuid, route->uuid, sizeof subject.uuid);
         }
@@ -181,7 +179,7 @@ static void begin_round(gbi_meter *meter)
         gbi_gauge *gauge = &meter->gauges[i];
         consult_books(gauge, meter->round_began_at_ns);
         *gbi_sampler_slot(meter->sampler, (uint32_t)i) =
-            (gbi_sample){.subject = subject_of(gauge),
+            (gbi_sample){.subject = gbi_subject_of(meter->devices, card_of(gauge)),
                          .is_first = gauge->is_first,
                          .own_guess = own_guess(gauge)};
     }

@@ -61,6 +61,9 @@ typedef struct gbi_meter {
     gbi_gauge gauges[GBI_MAX_DEVICES];
 } gbi_meter;
 
+/* What a sensor knows the card by. */
+gbi_subject gbi_subject_of(const gbi_devices *devices, const gbi_card *card);
+
 /* The meter is all zeros. */
 void gbi_meter_init(gbi_meter *meter, gbi_devices *devices);
 

@@ -20,6 +20,7 @@ typedef struct functions {
 #define DECLARE(name, parameters) int(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
     GBI_NVML_FUNCTIONS(DECLARE)
 #undef DECLARE
+    gbi_nvml_get_reasons get_reasons; /* may be NULL */
 } functions;
 
 typedef struct nvml_sensor {
@@ -92,6 +93,16 @@ static double own_share(nvml_sensor *sensor, double total, double guess)
                : GB_LOAD_UNKNOWN;
 }
 
+static int causes_among(unsigned long long reasons)
+{
+    const int causes =
+        (reasons & GBI_NVML_THERMAL ? GBI_SLOWED_BY_HEAT : 0) |
+        (reasons & (GBI_NVML_POWER_CAP | GBI_NVML_POWER_BRAKE) ? GBI_SLOWED_BY_POWER : 0);
+    return causes == 0 && (reasons & GBI_NVML_HARDWARE_SLOWDOWN)
+               ? GBI_SLOWED_BY_HEAT | GBI_SLOWED_BY_POWER
+               : causes;
+}
+
 static void read_nvml(gbi_sensor *base, gbi_moment moment, gbi_reading *reading)
 {
     nvml_sensor *sensor = (nvml_sensor *)base;
@@ -117,6 +128,11 @@ static void read_nvml(gbi_sensor *base, gbi_moment moment, gbi_reading *reading)
     if (call->nvmlDeviceGetPowerUsage(sensor->card, &number) == GBI_NVML_SUCCESS) {
         reading->power_watts = number / 1e3;
     }
+    unsigned long long reasons = 0;
+    if (call->get_reasons != NULL &&
+        call->get_reasons(sensor->card, &reasons) == GBI_NVML_SUCCESS) {
+        reading->slowed_by = causes_among(reasons);
+    }
 }
 
 /* The library counts its users, so this leaves the application's own use of it alone. */
@@ -137,6 +153,13 @@ static bool start_library(const char *name, functions *call)
     is_whole = is_whole && call->name != NULL;
     GBI_NVML_FUNCTIONS(RESOLVE)
 #undef RESOLVE
+    void (*get_reasons)(void) =
+        gbi_library_symbol(library, "nvmlDeviceGetCurrentClocksEventReasons");
+    call->get_reasons =
+        (gbi_nvml_get_reasons)(get_reasons != NULL
+                                   ? get_reasons
+                                   : gbi_library_symbol(
+                                         library, "nvmlDeviceGetCurrentClocksThrottleReasons"));
     return is_whole && call->nvmlInit_v2() == GBI_NVML_SUCCESS;
 }
 

@@ -4,7 +4,18 @@
 
 enum { GBI_NVML_SUCCESS = 0, GBI_NVML_TEMPERATURE_GPU = 0 };
 
+/* Among the reasons for lowered clocks. The hardware's own slowdown has either cause. */
+enum {
+    GBI_NVML_POWER_CAP = 0x4,
+    GBI_NVML_HARDWARE_SLOWDOWN = 0x8,
+    GBI_NVML_THERMAL = 0x20 | 0x40,
+    GBI_NVML_POWER_BRAKE = 0x80
+};
+
 typedef struct gbi_nvml_card gbi_nvml_card;
+
+/* nvmlDeviceGetCurrentClocksEventReasons, or in older drivers ...ClocksThrottleReasons. */
+typedef int (*gbi_nvml_get_reasons)(gbi_nvml_card *card, unsigned long long *reasons);
 
 typedef struct gbi_nvml_utilization {
     unsigned gpu_percent;

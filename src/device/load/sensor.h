@@ -7,6 +7,9 @@
 
 #include <gpubridge/load.h>
 
+/* Why a card's clocks are held down. */
+enum { GBI_SLOWED_BY_HEAT = 1, GBI_SLOWED_BY_POWER = 2 };
+
 /* Each figure may be GB_LOAD_UNKNOWN. Shares of the card's time run from 0 to 1. */
 typedef struct gbi_reading {
     double total;
@@ -17,6 +20,7 @@ typedef struct gbi_reading {
     int64_t memory_bytes;
     double temperature_celsius;
     double power_watts;
+    int slowed_by; /* GBI_SLOWED_BY_* */
 } gbi_reading;
 
 #define GBI_UNKNOWN_READING                                                                        \
@@ -26,7 +30,8 @@ typedef struct gbi_reading {
                    .used_memory_bytes = GB_LOAD_UNKNOWN,                                           \
                    .memory_bytes = GB_LOAD_UNKNOWN,                                                \
                    .temperature_celsius = GB_LOAD_UNKNOWN,                                         \
-                   .power_watts = GB_LOAD_UNKNOWN})
+                   .power_watts = GB_LOAD_UNKNOWN,                                                 \
+                   .slowed_by = GB_LOAD_UNKNOWN})
 
 /* Where sensors look. */
 typedef struct gbi_system {

@@ -1,3 +1,14 @@
 gpubridge_add_part(resources
+  core_set.c
+  crowding.c
+  findings.c
+  gpus.c
+  machine.c
+  records.c
   report.c
+  resources.c
+  scribe.c
+  summary.c
+  survey.c
+  threads.c
 )

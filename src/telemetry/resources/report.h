@@ -9,7 +9,7 @@ typedef struct gbi_report {
     gbi_logger *logger;
     uint64_t began_at_ns; /* on gbi_now_ns's clock: a record's "t" counts from here */
     gbi_mutex lock;       /* guards all below; nothing else is taken under it */
-    gbi_output output;
+    gbi_output output;    /* but for its path and kind, which never change */
     bool has_warned;
     bool has_ended;
     bool has_stalls;

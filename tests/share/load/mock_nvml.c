@@ -24,6 +24,7 @@ int nvmlDeviceGetProcessUtilization(const mock_card *card, process_sample *sampl
 int nvmlDeviceGetMemoryInfo(const mock_card *card, unsigned long long memory[3]);
 int nvmlDeviceGetTemperature(const mock_card *card, int sensor, unsigned *celsius);
 int nvmlDeviceGetPowerUsage(const mock_card *card, unsigned *milliwatts);
+int nvmlDeviceGetCurrentClocksThrottleReasons(const mock_card *card, unsigned long long *reasons);
 
 mock_nvml mock_nvml_state;
 
@@ -115,6 +116,12 @@ int nvmlDeviceGetTemperature(const mock_card *card, int sensor, unsigned *celsiu
 int nvmlDeviceGetPowerUsage(const mock_card *card, unsigned *milliwatts)
 {
     *milliwatts = 250500;
+    return status_of(card);
+}
+
+int nvmlDeviceGetCurrentClocksThrottleReasons(const mock_card *card, unsigned long long *reasons)
+{
+    *reasons = card->reasons;
     return status_of(card);
 }
 

@@ -17,6 +17,7 @@ typedef struct mock_card {
     bool is_divided; /* by MIG */
     bool is_lost;
     unsigned percent;
+    unsigned reasons; /* for lowered clocks */
     mock_process processes[4];
 } mock_card;
 
