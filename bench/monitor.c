@@ -163,12 +163,12 @@ void bench_observe_monitor(const bench_row *row)
     job work = {.runtime = start_monitored(sim, path)};
     const uint64_t start_ns = bench_now_ns();
     bench_name_device("cpu, one core");
-    bench_check(gb_kernel_register(
-        work.runtime,
-        GB_DESC(gb_kernel_desc, .id = "churn", .user = &work, .variant_count = 1,
-                .variants =
-                    GB_DESC(gb_variant_desc, .kind = GB_VARIANT_C_FUNCTION, .function = churn)),
-        &work.kernel));
+    const gb_variant_desc *variant =
+        GB_DESC(gb_variant_desc, .kind = GB_VARIANT_C_FUNCTION, .function = churn);
+    bench_check(gb_kernel_register(work.runtime,
+                                   GB_DESC(gb_kernel_desc, .id = "churn", .user = &work,
+                                           .variants = &variant, .variant_count = 1),
+                                   &work.kernel));
 
     /* Both edges of the window lie half way between samples. */
     work_until(&work, start_ns + 3 * SECOND_NS / 2);
