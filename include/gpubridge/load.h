@@ -40,6 +40,28 @@ typedef struct gb_device_load {
  * `load` is all unknown. A missing or broken sensor is no error. Any thread may call it. */
 GB_API gb_status gb_device_get_load(gb_device *device, uint64_t timeout_ns, gb_device_load *load);
 
+/* One process on one card. Either figure may be GB_LOAD_UNKNOWN. */
+typedef struct gb_device_process {
+    uint32_t struct_size;
+    bool is_own;         /* it is the calling process */
+    uint64_t process_id; /* inside a container, NVIDIA's driver may give the host's */
+    /* Terminated, and "" when unknown. A process names itself, so it may hold any other bytes. */
+    char program[32];
+    double share;         /* of the card's time in the latest reading, from 0 to 1 */
+    int64_t memory_bytes; /* resident there */
+} gb_device_process;
+
+/* Calls `visit` for each process that the card's sensor sees, the busiest first: on a GPU those
+ * that have it open, and on the CPU those that ran during the latest reading. The entry is lent for
+ * that call, which may call into the runtime. Processes are read along with the load, and
+ * `timeout_ns` is as for gb_device_get_load. GB_ERROR_UNSUPPORTED if no sensor can tell. Any thread
+ * may call it.
+ */
+GB_API gb_status gb_device_list_processes(gb_device *device, uint64_t timeout_ns,
+                                          void (*visit)(void *user,
+                                                        const gb_device_process *process),
+                                          void *user);
+
 /* "unknown", "free" or "busy"; NULL for any other value. */
 GB_API const char *gb_load_state_name(gb_load_state state);
 

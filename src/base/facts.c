@@ -147,6 +147,11 @@ uint32_t gbi_process_id(void)
     return (uint32_t)getpid();
 }
 
+uint64_t gbi_page_bytes(void)
+{
+    return (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
 uint64_t gbi_calendar_us(void)
 {
     return read_clock_ns(CLOCK_REALTIME) / 1000;

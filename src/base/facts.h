@@ -40,6 +40,9 @@ uint64_t gbi_tick_ns(void);
 bool gbi_sees_all_processes(const char *root);
 uint32_t gbi_process_id(void);
 
+/* The unit in which /proc counts memory. */
+uint64_t gbi_page_bytes(void);
+
 /* Microseconds since 1970. */
 uint64_t gbi_calendar_us(void);
 

@@ -12,6 +12,8 @@ gpubridge_add_part(device
   load/judgement.c
   load/meter.c
   load/nvml.c
+  load/roll.c
+  load/runners.c
   load/sampler.c
   load/sensor.c
   plugin.c

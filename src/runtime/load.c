@@ -1,5 +1,8 @@
-/* The public function that reports a device's load. */
+/* The public functions that report a device's load, and whose it is. */
 #include "runtime/runtime.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 static gb_device_load describe(const gbi_gauge *gauge)
 {
@@ -33,4 +36,44 @@ gb_status gb_device_get_load(gb_device *device, uint64_t timeout_ns, gb_device_l
     gbi_leave(runtime, GB_OK);
     GBI_TRY(gbi_struct_write(load, &ours, sizeof ours, "gb_device_load"));
     return is_read ? GB_OK : GB_NOT_READY;
+}
+
+static gb_status copy_roll(gbi_meter *meter, gb_device *device, uint64_t timeout_ns, gbi_roll *copy)
+{
+    const gbi_roll *roll = gbi_meter_await_roll(meter, device->card,
+                                                timeout_ns != 0 ? gbi_deadline_ns(timeout_ns) : 0);
+    if (roll == NULL) {
+        return GB_NOT_READY;
+    }
+    if (!roll->is_known) {
+        return GBI_FAIL(GB_ERROR_UNSUPPORTED, "no sensor can tell which processes use %s",
+                        device->selector);
+    }
+    if (roll->count != 0) {
+        copy->items = malloc(roll->count * sizeof *roll->items);
+        if (copy->items == NULL) {
+            return GBI_NO_MEMORY();
+        }
+        memcpy(copy->items, roll->items, roll->count * sizeof *roll->items);
+        copy->count = roll->count;
+    }
+    return GB_OK;
+}
+
+gb_status gb_device_list_processes(gb_device *device, uint64_t timeout_ns,
+                                   void (*visit)(void *user, const gb_device_process *process),
+                                   void *user)
+{
+    GBI_CHECK_DEVICE(device);
+    GBI_REQUIRE(visit);
+    gb_runtime *runtime = gbi_runtime_of(device->context);
+    gbi_roll copy = {0};
+    gbi_enter(runtime);
+    const gb_status status =
+        gbi_leave(runtime, copy_roll(&runtime->meter, device, timeout_ns, &copy));
+    for (size_t i = 0; i < copy.count; i++) {
+        visit(user, &copy.items[i]);
+    }
+    gbi_roll_finish(&copy);
+    return status;
 }

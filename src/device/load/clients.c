@@ -10,6 +10,7 @@
 #define SEARCH_PERIOD_NS 1000000000
 
 #define INFO_BYTES 8192
+#define MOST_MEMORY (UINT64_C(1) << 60)
 
 /* The engines that run kernels, by the names of i915, xe and amdgpu. Video and copies do not hold a
  * kernel up. */
@@ -30,6 +31,9 @@ typedef struct gbi_client {
     bool is_own;
     bool is_found; /* by the search that is under way */
     engine_time last[ENGINE_COUNT];
+    bool is_open; /* these three: at the latest reading */
+    double shares[ENGINE_COUNT];
+    int64_t memory_bytes;
 } gbi_client;
 
 /* What follows the colon on the line of that key, or NULL. No driver's key is on the first line. */
@@ -57,6 +61,44 @@ static engine_time time_of(const char *info, const char *engine)
         time.capacity = 1;
     }
     return time;
+}
+
+/* In bytes, KiB or MiB. */
+static bool size_of(const char *info, const char *key, const char *region, int64_t *size_bytes)
+{
+    const char *value = value_of(info, key, region);
+    uint64_t number = 0;
+    if (value == NULL || !gbi_scan_number(&value, &number)) {
+        return false;
+    }
+    const int shift = strncmp(value, " KiB", 4) == 0 ? 10 : strncmp(value, " MiB", 4) == 0 ? 20 : 0;
+    *size_bytes = (int64_t)(number << shift);
+    return number <= MOST_MEMORY >> shift && (shift != 0 || *value == '\n');
+}
+
+/* Either may be GB_LOAD_UNKNOWN. */
+static int64_t add_memory(int64_t a, int64_t b)
+{
+    return a < 0 ? b : b < 0 ? a : (int64_t)gbi_min((uint64_t)(a + b), MOST_MEMORY);
+}
+
+/* What it has in the card's own memory, or else in the host's for a card that has none. */
+static int64_t memory_of(const char *info)
+{
+    static const char *const regions[][4] = {{"vram", "vram0", "vram1", "local0"},
+                                             {"gtt", "system", "system0"}};
+    int64_t total_bytes = GB_LOAD_UNKNOWN;
+    for (size_t i = 0; i < GBI_COUNT(regions) && total_bytes < 0; i++) {
+        for (size_t k = 0; k < GBI_COUNT(regions[i]) && regions[i][k] != NULL; k++) {
+            int64_t size_bytes = 0;
+            /* The second is amdgpu's older name for the first. */
+            if (size_of(info, "resident-", regions[i][k], &size_bytes) ||
+                size_of(info, "memory-", regions[i][k], &size_bytes)) {
+                total_bytes = add_memory(total_bytes, size_bytes);
+            }
+        }
+    }
+    return total_bytes;
 }
 
 /* False unless the descriptor is a client of the sensor's card. */
@@ -193,13 +235,16 @@ gbi_client_shares gbi_clients_read(gbi_clients *clients, const gbi_sensor *senso
         gbi_client *client = &clients->items[i];
         char info[INFO_BYTES];
         uint64_t id = 0;
-        if (!read_info(sensor, client->process, client->descriptor, info, &id) ||
-            id != client->id) {
+        client->is_open =
+            read_info(sensor, client->process, client->descriptor, info, &id) && id == client->id;
+        if (!client->is_open) {
             info[0] = '\0';
             clients->since_search_ns = SEARCH_PERIOD_NS; /* it may live on elsewhere */
         }
+        client->memory_bytes = memory_of(info);
         for (size_t k = 0; k < ENGINE_COUNT; k++) {
             const double share = advance(&client->last[k], time_of(info, engines[k]), elapsed_ns);
+            client->shares[k] = share;
             is_known |= share >= 0;
             shares[k][client->is_own] += fmax(share, 0);
         }
@@ -213,6 +258,38 @@ gbi_client_shares gbi_clients_read(gbi_clients *clients, const gbi_sensor *senso
     }
     return is_known ? (gbi_client_shares){total, total - others}
                     : (gbi_client_shares){GB_LOAD_UNKNOWN, GB_LOAD_UNKNOWN};
+}
+
+/* Of the engine that the process uses most, through all of its clients. */
+static double share_of(const gbi_clients *clients, const char *process)
+{
+    double most = GB_LOAD_UNKNOWN;
+    for (size_t k = 0; k < ENGINE_COUNT; k++) {
+        double sum = 0;
+        for (size_t i = 0; i < clients->count; i++) {
+            const gbi_client *client = &clients->items[i];
+            if (client->shares[k] >= 0 && strcmp(client->process, process) == 0) {
+                sum += client->shares[k];
+                most = fmax(most, fmin(sum, 1));
+            }
+        }
+    }
+    return most;
+}
+
+void gbi_clients_list(const gbi_clients *clients, const gbi_sensor *sensor, gbi_roll *roll)
+{
+    roll->is_known = true;
+    for (size_t i = 0; i < clients->count; i++) {
+        const gbi_client *client = &clients->items[i];
+        const uint64_t id = client->is_own ? gbi_process_id() : strtoull(client->process, NULL, 10);
+        gb_device_process *process = client->is_open ? gbi_roll_entry(roll, id) : NULL;
+        if (process != NULL) {
+            gbi_roll_identify(process, sensor->system->root);
+            process->share = share_of(clients, client->process);
+            process->memory_bytes = add_memory(process->memory_bytes, client->memory_bytes);
+        }
+    }
 }
 
 void gbi_clients_finish(gbi_clients *clients)

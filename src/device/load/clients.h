@@ -23,6 +23,9 @@ typedef struct gbi_client_shares {
 gbi_client_shares gbi_clients_read(gbi_clients *clients, const gbi_sensor *sensor,
                                    uint64_t elapsed_ns, bool only_own);
 
+/* Their processes, as of the latest reading. */
+void gbi_clients_list(const gbi_clients *clients, const gbi_sensor *sensor, gbi_roll *roll);
+
 /* In place of a reading. The next one starts afresh. */
 void gbi_clients_forget(gbi_clients *clients);
 void gbi_clients_finish(gbi_clients *clients);

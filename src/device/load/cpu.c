@@ -1,4 +1,5 @@
 /* The load on the processors that the runtime may use, from the kernel's counters. */
+#include "device/load/runners.h"
 #include "device/load/sensor.h"
 
 #include <stdlib.h>
@@ -26,6 +27,7 @@ typedef struct counters {
 typedef struct cpu_sensor {
     gbi_sensor base;
     counters last;
+    gbi_runners runners;
     char text[STAT_BYTES]; /* pages that a read does not reach cost nothing */
 } cpu_sensor;
 
@@ -79,36 +81,55 @@ static bool count_own(const char *root, uint64_t *ticks)
     return is_read;
 }
 
-static void read_cpu(gbi_sensor *base, gbi_moment moment, gbi_reading *reading)
+/* Gives the processors' ticks since the last reading, busy or not, or 0 if there is no telling. */
+static double read_counters(cpu_sensor *sensor, gbi_moment moment, gbi_reading *reading)
 {
-    cpu_sensor *sensor = (cpu_sensor *)base;
     const counters last = sensor->last;
     counters now = count_processors(sensor);
-    now.has_own = count_own(base->system->root, &now.own);
+    now.has_own = count_own(sensor->base.system->root, &now.own);
     sensor->last = now;
     if (moment.elapsed_ns == 0 || now.processors != last.processors || now.busy < last.busy) {
-        return;
+        return 0;
     }
     const double busy = (double)(now.busy - last.busy);
     /* The kernel's count of time waiting for input can go back a little. */
     const double all = busy + (double)(now.idle - gbi_min(now.idle, last.idle));
     if (all == 0) {
-        return;
+        return 0;
     }
     reading->width = now.processors;
     reading->total = busy / all;
     if (now.has_own && last.has_own && now.own >= last.own) {
         reading->own = (double)(now.own - last.own) / all;
     }
+    return all;
+}
+
+static void finish(gbi_sensor *base)
+{
+    gbi_runners_finish(&((cpu_sensor *)base)->runners);
+}
+
+static void read_cpu(gbi_sensor *base, gbi_moment moment, gbi_reading *reading)
+{
+    cpu_sensor *sensor = (cpu_sensor *)base;
+    const double all_ticks = read_counters(sensor, moment, reading);
+    if (moment.roll != NULL) {
+        gbi_runners_list(&sensor->runners, base->system->root, all_ticks, moment.roll);
+    } else {
+        gbi_runners_finish(&sensor->runners);
+    }
 }
 
 gbi_sensor *gbi_cpu_sensor_create(void)
 {
-    static const gbi_sensor_kind kind = {.name = "cpu", .counts = true, .read = read_cpu};
+    static const gbi_sensor_kind kind = {
+        .name = "cpu", .counts = true, .read = read_cpu, .finish = finish};
     cpu_sensor *sensor = malloc(sizeof *sensor);
     if (sensor != NULL) {
         sensor->base.kind = &kind;
         sensor->last = (counters){0};
+        sensor->runners = (gbi_runners){0};
     }
     return (gbi_sensor *)sensor;
 }

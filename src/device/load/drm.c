@@ -8,8 +8,9 @@
 typedef struct drm_sensor {
     gbi_sensor base;
     gbi_clients clients;
-    char monitor[32];   /* its folder in hwmon/, or "" */
-    uint64_t energy_uj; /* at the last reading; 0 if unknown */
+    gbi_clients everyone; /* on AMD's cards, where `clients` has only our own */
+    char monitor[32];     /* its folder in hwmon/, or "" */
+    uint64_t energy_uj;   /* at the last reading; 0 if unknown */
     double last_busy;
     bool was_asleep;
 } drm_sensor;
@@ -50,7 +51,7 @@ static void read_monitor(drm_sensor *sensor, uint64_t elapsed_ns, gbi_reading *r
 }
 
 /* Asking a sleeping card anything else either wakes it or fails. */
-static bool is_asleep(drm_sensor *sensor, gbi_reading *reading)
+static bool is_asleep(drm_sensor *sensor, gbi_roll *roll, gbi_reading *reading)
 {
     char status[16];
     if (!gbi_fact_text(status, sizeof status, GBI_CARD_FOLDER "/power/runtime_status",
@@ -61,6 +62,10 @@ static bool is_asleep(drm_sensor *sensor, gbi_reading *reading)
     sensor->energy_uj = 0;
     sensor->last_busy = 0;
     gbi_clients_forget(&sensor->clients);
+    gbi_clients_forget(&sensor->everyone);
+    if (roll != NULL) {
+        roll->is_known = true;
+    }
     reading->total = 0;
     reading->own = 0;
     return true;
@@ -78,7 +83,7 @@ static int64_t card_number(const gbi_sensor *sensor, const char *name, uint64_t 
 static void read_amd(gbi_sensor *base, gbi_moment moment, gbi_reading *reading)
 {
     drm_sensor *sensor = (drm_sensor *)base;
-    if (is_asleep(sensor, reading)) {
+    if (is_asleep(sensor, moment.roll, reading)) {
         return;
     }
     reading->used_memory_bytes = card_number(base, "mem_info_vram_used", INT64_MAX);
@@ -95,13 +100,20 @@ static void read_amd(gbi_sensor *base, gbi_moment moment, gbi_reading *reading)
     /* Work on ROCm's own queues is in no client's counters, so a zero proves nothing. */
     const double own = gbi_clients_read(&sensor->clients, base, moment.elapsed_ns, true).own;
     reading->own = own > 0 ? own : GB_LOAD_UNKNOWN;
+
+    if (moment.roll != NULL) {
+        (void)gbi_clients_read(&sensor->everyone, base, moment.elapsed_ns, false);
+        gbi_clients_list(&sensor->everyone, base, moment.roll);
+    } else {
+        gbi_clients_forget(&sensor->everyone);
+    }
 }
 
 static void read_intel(gbi_sensor *base, gbi_moment moment, gbi_reading *reading)
 {
     drm_sensor *sensor = (drm_sensor *)base;
     const bool was_asleep = sensor->was_asleep;
-    sensor->was_asleep = is_asleep(sensor, reading);
+    sensor->was_asleep = is_asleep(sensor, moment.roll, reading);
     if (sensor->was_asleep) {
         return;
     }
@@ -112,11 +124,15 @@ static void read_intel(gbi_sensor *base, gbi_moment moment, gbi_reading *reading
     reading->own = was_asleep ? 0 : shares.own;
     reading->is_partial = sensor->clients.is_partial;
     read_monitor(sensor, moment.elapsed_ns, reading);
+    if (moment.roll != NULL) {
+        gbi_clients_list(&sensor->clients, base, moment.roll);
+    }
 }
 
 static void finish(gbi_sensor *base)
 {
     gbi_clients_finish(&((drm_sensor *)base)->clients);
+    gbi_clients_finish(&((drm_sensor *)base)->everyone);
 }
 
 static gbi_sensor *create(const gbi_sensor_kind *kind)

@@ -9,6 +9,9 @@
 #define DEFAULT_THRESHOLD 0.8
 #define ROUNDS_PER_WANT 10
 
+/* A process's share comes from counters too. */
+#define ROLLS_FOR_SHARES 2
+
 /* Between the two readings that a first judgement takes from counters: five of the kernel's ticks.
  */
 #define FIRST_INTERVAL_NS 50000000
@@ -90,6 +93,22 @@ static void publish(gbi_gauge *gauge, gbi_reading reading)
     announce(gauge);
 }
 
+/* It leaves `roll` empty. */
+static void keep_roll(gbi_gauge *gauge, gbi_roll *roll, uint32_t rolls_taken)
+{
+    gbi_roll_finish(&gauge->roll);
+    gauge->roll = *roll;
+    gauge->rolls_taken = (uint32_t)gbi_min(rolls_taken, ROLLS_FOR_SHARES);
+    *roll = (gbi_roll){0};
+}
+
+/* For a round that could not be had. */
+static void publish_unknown(gbi_gauge *gauge)
+{
+    keep_roll(gauge, &(gbi_roll){0}, gauge->rolls_left != 0 ? ROLLS_FOR_SHARES : 0);
+    publish(gauge, GBI_UNKNOWN_READING);
+}
+
 static void leave_unread(gbi_gauge *gauge)
 {
     gbi_meter *meter = gauge->meter;
@@ -98,6 +117,8 @@ static void leave_unread(gbi_gauge *gauge)
     meter->due_cards &= ~bit_of(gauge);
     meter->kept &= ~routes_of(gauge);
     gauge->is_current = false;
+    gauge->rolls_left = 0;
+    keep_roll(gauge, &(gbi_roll){0}, 0);
     announce(gauge);
 }
 
@@ -181,14 +202,16 @@ static void begin_round(gbi_meter *meter)
         *gbi_sampler_slot(meter->sampler, (uint32_t)i) =
             (gbi_sample){.subject = gbi_subject_of(meter->devices, card_of(gauge)),
                          .is_first = gauge->is_first,
-                         .own_guess = own_guess(gauge)};
+                         .own_guess = own_guess(gauge),
+                         .wants_roll = gauge->rolls_left != 0};
+        gauge->rolls_left -= gauge->rolls_left != 0;
     }
     if (meter->sampler != NULL && gbi_sampler_begin(meter->sampler, cards) == GB_OK) {
         meter->round_cards = cards;
         return;
     }
     GBI_EACH_DEVICE (i, cards) {
-        publish(&meter->gauges[i], GBI_UNKNOWN_READING);
+        publish_unknown(&meter->gauges[i]);
     }
 }
 
@@ -205,6 +228,16 @@ static void plan_round(gbi_gauge *gauge, uint64_t delay_ns)
 static uint64_t interval_ns(const gbi_meter *meter)
 {
     return context_of(meter)->policy->sharing.load_interval_ns;
+}
+
+static uint64_t first_interval_ns(const gbi_meter *meter)
+{
+    return gbi_min(interval_ns(meter), FIRST_INTERVAL_NS);
+}
+
+static bool lacks_roll(const gbi_gauge *gauge)
+{
+    return gauge->rolls_left != 0 && gauge->rolls_taken < ROLLS_FOR_SHARES;
 }
 
 static void ring(gbi_alarm *alarm)
@@ -224,7 +257,7 @@ static void ring(gbi_alarm *alarm)
     }
     plan_round(gauge, interval_ns(meter));
     if (is_stuck) {
-        publish(gauge, GBI_UNKNOWN_READING);
+        publish_unknown(gauge);
     }
     meter->due_cards |= bit_of(gauge) & ~meter->round_cards;
     begin_round(meter);
@@ -235,17 +268,23 @@ static void deliver(void *user, uint64_t cards)
     gbi_meter *meter = user;
     GBI_EACH_DEVICE (i, cards & meter->watched_cards) {
         gbi_gauge *gauge = &meter->gauges[i];
-        const gbi_sample *sample = gbi_sampler_slot(meter->sampler, (uint32_t)i);
+        gbi_sample *sample = gbi_sampler_slot(meter->sampler, (uint32_t)i);
         gauge->kind = sample->kind;
         gauge->rounds++;
         gauge->is_first = false;
-        if (sample->is_first && sample->kind != NULL && sample->kind->counts) {
-            plan_round(gauge, gbi_min(interval_ns(meter), FIRST_INTERVAL_NS));
-        } else {
-            /* Counters that are compared too soon after a late reading say nothing. */
-            plan_round(gauge, interval_ns(meter));
+        const bool counts = sample->kind != NULL && sample->kind->counts;
+        const uint32_t rolls_taken = counts ? gauge->rolls_taken + 1 : ROLLS_FOR_SHARES;
+        keep_roll(gauge, &sample->roll, sample->wants_roll ? rolls_taken : 0);
+        const bool lacks_load = sample->is_first && counts;
+        /* Counters that are compared too soon after a late reading say nothing. */
+        plan_round(gauge,
+                   lacks_load || lacks_roll(gauge) ? first_interval_ns(meter) : interval_ns(meter));
+        if (!lacks_load) {
             publish(gauge, sample->reading);
         }
+    }
+    GBI_EACH_DEVICE (i, cards) {
+        gbi_roll_finish(&gbi_sampler_slot(meter->sampler, (uint32_t)i)->roll);
     }
     meter->round_cards = 0;
     gbi_condition_wake_all(&meter->delivered);
@@ -275,19 +314,45 @@ void gbi_meter_keep_reading(gbi_meter *meter, gbi_device_set set)
     }
 }
 
-bool gbi_meter_await(gbi_meter *meter, const gbi_card *card, uint64_t deadline_ns)
+/* A card that is being read already has its next round brought forward. */
+static void want_roll(gbi_gauge *gauge)
 {
-    const gbi_gauge *gauge = &meter->gauges[card->index];
+    const bool is_new = gauge->rolls_left == 0;
+    gauge->rolls_left = ROUNDS_PER_WANT;
+    const uint64_t soon_ns = first_interval_ns(gauge->meter);
+    if (is_new && lacks_roll(gauge) && gauge->is_current &&
+        gauge->alarm.node.range.begin > gbi_now_ns() + soon_ns) {
+        plan_round(gauge, soon_ns);
+    }
+}
+
+static bool await(gbi_meter *meter, const gbi_card *card, bool wants_roll, uint64_t deadline_ns)
+{
+    gbi_gauge *gauge = &meter->gauges[card->index];
     bool has_time = deadline_ns != 0;
     for (;;) {
         gbi_meter_want(meter, card->routes->bit);
-        if (gauge->is_current || !has_time || !(meter->watched_cards & bit_of(gauge))) {
-            return gauge->is_current;
+        if (wants_roll) {
+            want_roll(gauge);
+        }
+        const bool is_there = gauge->is_current && !(wants_roll && lacks_roll(gauge));
+        if (is_there || !has_time || !(meter->watched_cards & bit_of(gauge))) {
+            return is_there;
         }
         has_time = gbi_condition_wait(&meter->delivered, &context_of(meter)->lock,
                                       gbi_min(deadline_ns, gbi_now_ns() + interval_ns(meter))) ||
                    gbi_now_ns() < deadline_ns;
     }
+}
+
+bool gbi_meter_await(gbi_meter *meter, const gbi_card *card, uint64_t deadline_ns)
+{
+    return await(meter, card, false, deadline_ns);
+}
+
+const gbi_roll *gbi_meter_await_roll(gbi_meter *meter, const gbi_card *card, uint64_t deadline_ns)
+{
+    return await(meter, card, true, deadline_ns) ? &meter->gauges[card->index].roll : NULL;
 }
 
 void gbi_meter_follow_policy(gbi_meter *meter)

@@ -30,6 +30,10 @@ typedef struct gbi_gauge {
     gbi_reading reading;
     gbi_judgement judgement;
 
+    uint32_t rolls_left;  /* rounds that will list its processes, unless they are wanted again */
+    uint32_t rolls_taken; /* in a row, up to the number that gives a current `roll` */
+    gbi_roll roll;
+
     uint64_t begun_at_ns; /* these three: as its latest round began */
     uint64_t launches;
     gbi_use_times times;
@@ -92,6 +96,10 @@ static inline void gbi_meter_want(gbi_meter *meter, gbi_device_set set)
 /* Wants the card, and waits until its gauge is current. False if it is not by the deadline. It may
  * unlock, unless the deadline is 0. */
 bool gbi_meter_await(gbi_meter *meter, const gbi_card *card, uint64_t deadline_ns);
+
+/* The same for its processes. What it gives lasts until the runtime is unlocked; NULL if there is
+ * none by the deadline. */
+const gbi_roll *gbi_meter_await_roll(gbi_meter *meter, const gbi_card *card, uint64_t deadline_ns);
 
 /* By its latest judgement. A card whose load is unknown is not. */
 static inline bool gbi_meter_is_busy(const gbi_meter *meter, const gbi_card *card)

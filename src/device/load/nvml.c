@@ -4,9 +4,11 @@
 #include "base/process.h"
 #include "device/load/sensor.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The library averages over a period of its own, which is this at most. */
 #define PERIOD_US 1000000
@@ -21,6 +23,7 @@ typedef struct functions {
     GBI_NVML_FUNCTIONS(DECLARE)
 #undef DECLARE
     gbi_nvml_get_reasons get_reasons; /* may be NULL */
+    gbi_nvml_lister listers[2]; /* of CUDA's and OpenCL's users, and of Vulkan's; may be NULL */
 } functions;
 
 typedef struct nvml_sensor {
@@ -29,6 +32,7 @@ typedef struct nvml_sensor {
     gbi_nvml_card *card;
     bool knows_own_pid; /* samples may have the machine's process IDs, and we a container's */
     gbi_nvml_sample samples[MOST_SAMPLES];
+    gbi_nvml_process processes[MOST_SAMPLES];
 } nvml_sensor;
 
 /* Leaves each process's latest sample, and gives their number. */
@@ -73,16 +77,23 @@ static double own_percent(const nvml_sensor *sensor, unsigned count, double gues
     return guess > 0 && nearest <= 200 * guess ? nearest : GB_LOAD_UNKNOWN;
 }
 
+/* One for each process that ran lately. False if the card keeps none. */
+static bool take_samples(nvml_sensor *sensor, unsigned *count)
+{
+    *count = MOST_SAMPLES;
+    const int result = sensor->call.nvmlDeviceGetProcessUtilization(
+        sensor->card, sensor->samples, count, gbi_calendar_us() - PERIOD_US);
+    *count = result == GBI_NVML_SUCCESS
+                 ? keep_latest(sensor->samples, (unsigned)gbi_min(*count, MOST_SAMPLES))
+                 : 0;
+    return result == GBI_NVML_SUCCESS || result == GBI_NVML_NOT_FOUND;
+}
+
 /* The samples and the total cover different periods, so the samples only divide the total. */
 static double own_share(nvml_sensor *sensor, double total, double guess)
 {
-    unsigned count = MOST_SAMPLES;
-    if (sensor->call.nvmlDeviceGetProcessUtilization(sensor->card, sensor->samples, &count,
-                                                     gbi_calendar_us() - PERIOD_US) !=
-        GBI_NVML_SUCCESS) {
-        return GB_LOAD_UNKNOWN;
-    }
-    count = keep_latest(sensor->samples, (unsigned)gbi_min(count, MOST_SAMPLES));
+    unsigned count = 0;
+    take_samples(sensor, &count);
     double all_percent = 0;
     for (unsigned i = 0; i < count; i++) {
         all_percent += sensor->samples[i].sm_percent;
@@ -101,6 +112,74 @@ static int causes_among(unsigned long long reasons)
     return causes == 0 && (reasons & GBI_NVML_HARDWARE_SLOWDOWN)
                ? GBI_SLOWED_BY_HEAT | GBI_SLOWED_BY_POWER
                : causes;
+}
+
+typedef struct suspect {
+    const char *root;
+    uint64_t process_id;
+    bool has_driver_open;
+} suspect;
+
+static void check_descriptor(void *user, const char *descriptor)
+{
+    static const char start[] = "/dev/nvidia";
+    suspect *who = user;
+    char target[sizeof start];
+    who->has_driver_open =
+        who->has_driver_open || (gbi_fact_link(target, sizeof target, "%s/proc/%" PRIu64 "/fd/%s",
+                                               who->root, who->process_id, descriptor) &&
+                                 strcmp(target, start) == 0);
+}
+
+/* In a container, the ID may be the host's, and belong here to a process with no use for a GPU. */
+static void identify(const nvml_sensor *sensor, gb_device_process *process)
+{
+    suspect who = {sensor->base.system->root, process->process_id, false};
+    if (!sensor->knows_own_pid) {
+        gbi_fact_list(check_descriptor, &who, "%s/proc/%" PRIu64 "/fd", who.root, who.process_id);
+    }
+    if (sensor->knows_own_pid || who.has_driver_open) {
+        gbi_roll_identify(process, who.root);
+    }
+}
+
+/* A process that is in both lists has the same memory in each. */
+static void list_users(nvml_sensor *sensor, gbi_nvml_lister list, gbi_roll *roll)
+{
+    unsigned count = MOST_SAMPLES;
+    if (list == NULL || list(sensor->card, &count, sensor->processes) != GBI_NVML_SUCCESS) {
+        return;
+    }
+    roll->is_known = true;
+    for (unsigned i = 0; i < gbi_min(count, MOST_SAMPLES); i++) {
+        const gbi_nvml_process *user = &sensor->processes[i];
+        gb_device_process *process = gbi_roll_entry(roll, user->pid);
+        if (process != NULL && user->used_bytes <= INT64_MAX) {
+            process->memory_bytes = (int64_t)user->used_bytes;
+        }
+    }
+}
+
+static void list_processes(nvml_sensor *sensor, gbi_roll *roll)
+{
+    for (size_t i = 0; i < GBI_COUNT(sensor->call.listers); i++) {
+        list_users(sensor, sensor->call.listers[i], roll);
+    }
+    unsigned count = 0;
+    const bool has_samples = take_samples(sensor, &count);
+    for (size_t i = 0; has_samples && i < roll->count; i++) {
+        roll->items[i].share = 0;
+    }
+    for (unsigned i = 0; i < count; i++) {
+        gb_device_process *process = gbi_roll_entry(roll, sensor->samples[i].pid);
+        if (process != NULL) {
+            process->share = sensor->samples[i].sm_percent / 100.0;
+            roll->is_known = true;
+        }
+    }
+    for (size_t i = 0; i < roll->count; i++) {
+        identify(sensor, &roll->items[i]);
+    }
 }
 
 static void read_nvml(gbi_sensor *base, gbi_moment moment, gbi_reading *reading)
@@ -133,6 +212,9 @@ static void read_nvml(gbi_sensor *base, gbi_moment moment, gbi_reading *reading)
         call->get_reasons(sensor->card, &reasons) == GBI_NVML_SUCCESS) {
         reading->slowed_by = causes_among(reasons);
     }
+    if (moment.roll != NULL) {
+        list_processes(sensor, moment.roll);
+    }
 }
 
 /* The library counts its users, so this leaves the application's own use of it alone. */
@@ -160,6 +242,10 @@ static bool start_library(const char *name, functions *call)
                                    ? get_reasons
                                    : gbi_library_symbol(
                                          library, "nvmlDeviceGetCurrentClocksThrottleReasons"));
+    call->listers[0] =
+        (gbi_nvml_lister)gbi_library_symbol(library, "nvmlDeviceGetComputeRunningProcesses");
+    call->listers[1] =
+        (gbi_nvml_lister)gbi_library_symbol(library, "nvmlDeviceGetGraphicsRunningProcesses");
     return is_whole && call->nvmlInit_v2() == GBI_NVML_SUCCESS;
 }
 

@@ -2,7 +2,7 @@
 #ifndef GBI_DEVICE_LOAD_NVML_H
 #define GBI_DEVICE_LOAD_NVML_H
 
-enum { GBI_NVML_SUCCESS = 0, GBI_NVML_TEMPERATURE_GPU = 0 };
+enum { GBI_NVML_SUCCESS = 0, GBI_NVML_NOT_FOUND = 6, GBI_NVML_TEMPERATURE_GPU = 0 };
 
 /* Among the reasons for lowered clocks. The hardware's own slowdown has either cause. */
 enum {
@@ -36,6 +36,15 @@ typedef struct gbi_nvml_sample {
     unsigned encoder_percent;
     unsigned decoder_percent;
 } gbi_nvml_sample;
+
+/* The first version, which every driver has and whose layout has never changed. */
+typedef struct gbi_nvml_process {
+    unsigned pid;
+    unsigned long long used_bytes; /* all ones if it cannot be told */
+} gbi_nvml_process;
+
+/* nvmlDeviceGetComputeRunningProcesses and nvmlDeviceGetGraphicsRunningProcesses. */
+typedef int (*gbi_nvml_lister)(gbi_nvml_card *card, unsigned *count, gbi_nvml_process *processes);
 
 /* Each returns GBI_NVML_SUCCESS or an error. A library that lacks one is not used. */
 #define GBI_NVML_FUNCTIONS(X)                                                                      \

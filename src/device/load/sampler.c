@@ -30,7 +30,9 @@ static void read_card(gbi_sampler *sampler, uint64_t card)
     const uint64_t elapsed_ns = sample->is_first ? 0 : now_ns - sampler->read_at_ns[card];
     sampler->read_at_ns[card] = now_ns;
     sample->kind = *sensor != NULL ? (*sensor)->kind : NULL;
-    sample->reading = gbi_sensor_read(*sensor, (gbi_moment){elapsed_ns, sample->own_guess});
+    sample->reading =
+        gbi_sensor_read(*sensor, (gbi_moment){elapsed_ns, sample->own_guess,
+                                              sample->wants_roll ? &sample->roll : NULL});
 }
 
 static void run_round(gbi_job *job)

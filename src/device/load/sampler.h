@@ -7,11 +7,13 @@
 
 /* One card's part of a round. */
 typedef struct gbi_sample {
-    gbi_subject subject; /* these three are set before the round */
+    gbi_subject subject; /* these four are set before the round */
     bool is_first;       /* since the card was last left unread */
     double own_guess;
+    bool wants_roll;
     const gbi_sensor_kind *kind; /* NULL if it has no sensor */
     gbi_reading reading;
+    gbi_roll roll; /* for `deliver` to take or finish */
 } gbi_sample;
 
 typedef struct gbi_sampler gbi_sampler;

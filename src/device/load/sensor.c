@@ -44,6 +44,9 @@ gbi_reading gbi_sensor_read(gbi_sensor *sensor, gbi_moment moment)
     /* Counters are not all read at one instant. */
     reading.total = fmin(reading.total, 1);
     reading.own = fmin(reading.own, reading.total);
+    if (moment.roll != NULL) {
+        gbi_roll_sort(moment.roll);
+    }
     return reading;
 }
 

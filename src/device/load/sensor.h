@@ -3,9 +3,7 @@
 #ifndef GBI_DEVICE_LOAD_SENSOR_H
 #define GBI_DEVICE_LOAD_SENSOR_H
 
-#include "base/facts.h"
-
-#include <gpubridge/load.h>
+#include "device/load/roll.h"
 
 /* Why a card's clocks are held down. */
 enum { GBI_SLOWED_BY_HEAT = 1, GBI_SLOWED_BY_POWER = 2 };
@@ -53,6 +51,7 @@ typedef struct gbi_moment {
     /* The share of the card that the runtime believes it has used lately, or GB_LOAD_UNKNOWN for
      * some. */
     double own_guess;
+    gbi_roll *roll; /* an empty one to fill in; NULL unless the card's processes are wanted */
 } gbi_moment;
 
 typedef struct gbi_sensor gbi_sensor;

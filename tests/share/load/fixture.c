@@ -4,6 +4,7 @@
 #include "support/folder.h"
 
 #include <dlfcn.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -33,6 +34,20 @@ void put_file(const char *path, const char *text)
 void put_link(const char *path, const char *target)
 {
     assert_int_equal(symlink(target, make_way(path)), 0);
+}
+
+void put_client(const char *process, int descriptor, int id, const char *engines)
+{
+    put_link(formatted("proc/%s/fd/%d", process, descriptor), "/dev/dri/renderD128");
+    put_file(
+        formatted("proc/%s/fdinfo/%d", process, descriptor),
+        formatted("pos:\t0\nflags:\t02100002\ndrm-client-id:\t%d\ndrm-pdev:\t0000:0%d:00.0\n%s", id,
+                  id < 100 ? 3 : 4, engines));
+}
+
+const char *engine(const char *name, uint64_t busy_ms)
+{
+    return formatted("drm-engine-%s:\t%" PRIu64 "000000 ns\n", name, busy_ms);
 }
 
 void enter_container(void)

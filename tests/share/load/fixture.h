@@ -30,6 +30,10 @@ extern gbi_system made_up;
 void put_file(const char *path, const char *text);
 void put_link(const char *path, const char *target);
 
+/* A DRM client of the card at 0000:03:00.0, or of another if `id` is 100 or more. */
+void put_client(const char *process, int descriptor, int id, const char *engines);
+const char *engine(const char *name, uint64_t busy_ms);
+
 void enter_container(void);
 
 /* Of sim:0 and sim:1. */
@@ -64,6 +68,7 @@ int load_teardown(void **state);
 #define LOAD_TEST(name) cmocka_unit_test_setup_teardown(name, load_setup, load_teardown)
 
 int run_sensor_tests(void);
+int run_process_tests(void);
 int run_meter_tests(void);
 int run_backoff_tests(void);
 int run_placement_tests(void);

@@ -4,6 +4,7 @@
 int main(void)
 {
     test_without_huge_pages();
-    const int failures = run_sensor_tests() + run_backoff_tests() + run_placement_tests();
+    const int failures =
+        run_sensor_tests() + run_process_tests() + run_backoff_tests() + run_placement_tests();
     return failures + run_meter_tests() != 0;
 }

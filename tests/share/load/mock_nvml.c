@@ -21,6 +21,8 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char *address, mock_card **card);
 int nvmlDeviceGetUtilizationRates(const mock_card *card, unsigned rates[2]);
 int nvmlDeviceGetProcessUtilization(const mock_card *card, process_sample *samples, unsigned *count,
                                     unsigned long long last_seen);
+int nvmlDeviceGetComputeRunningProcesses(const mock_card *card, unsigned *count, mock_user *users);
+int nvmlDeviceGetGraphicsRunningProcesses(const mock_card *card, unsigned *count, mock_user *users);
 int nvmlDeviceGetMemoryInfo(const mock_card *card, unsigned long long memory[3]);
 int nvmlDeviceGetTemperature(const mock_card *card, int sensor, unsigned *celsius);
 int nvmlDeviceGetPowerUsage(const mock_card *card, unsigned *milliwatts);
@@ -96,7 +98,29 @@ int nvmlDeviceGetProcessUtilization(const mock_card *card, process_sample *sampl
         }
     }
     *count = found;
-    return found != 0 ? status_of(card) : NOT_FOUND;
+    return card->is_divided              ? NOT_SUPPORTED
+           : found != 0 || card->is_lost ? status_of(card)
+                                         : NOT_FOUND;
+}
+
+static int list(const mock_card *card, const mock_user *all, unsigned *count, mock_user *users)
+{
+    unsigned found = 0;
+    for (; found < 4 && all[found].pid != 0 && found < *count; found++) {
+        users[found] = all[found];
+    }
+    *count = found;
+    return status_of(card);
+}
+
+int nvmlDeviceGetComputeRunningProcesses(const mock_card *card, unsigned *count, mock_user *users)
+{
+    return list(card, card->compute_users, count, users);
+}
+
+int nvmlDeviceGetGraphicsRunningProcesses(const mock_card *card, unsigned *count, mock_user *users)
+{
+    return list(card, card->graphics_users, count, users);
 }
 
 int nvmlDeviceGetMemoryInfo(const mock_card *card, unsigned long long memory[3])

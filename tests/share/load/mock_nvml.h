@@ -11,6 +11,12 @@ typedef struct mock_process {
     unsigned age_us;
 } mock_process;
 
+/* A process that has the card open. */
+typedef struct mock_user {
+    unsigned pid; /* 0 ends the list */
+    unsigned long long used_bytes;
+} mock_user;
+
 typedef struct mock_card {
     const char *uuid; /* these two may be NULL */
     const char *address;
@@ -19,6 +25,8 @@ typedef struct mock_card {
     unsigned percent;
     unsigned reasons; /* for lowered clocks */
     mock_process processes[4];
+    mock_user compute_users[4];
+    mock_user graphics_users[4];
 } mock_card;
 
 typedef struct mock_nvml {

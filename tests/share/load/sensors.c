@@ -93,20 +93,6 @@ static void counters_that_make_no_sense_are_unknown(void **state)
     assert_unknown(reading.own);
 }
 
-static void put_client(const char *process, int descriptor, int id, const char *engines)
-{
-    put_link(formatted("proc/%s/fd/%d", process, descriptor), "/dev/dri/renderD128");
-    put_file(
-        formatted("proc/%s/fdinfo/%d", process, descriptor),
-        formatted("pos:\t0\nflags:\t02100002\ndrm-client-id:\t%d\ndrm-pdev:\t0000:0%d:00.0\n%s", id,
-                  id < 100 ? 3 : 4, engines));
-}
-
-static const char *engine(const char *name, uint64_t busy_ms)
-{
-    return formatted("drm-engine-%s:\t%" PRIu64 "000000 ns\n", name, busy_ms);
-}
-
 static void amd_gives_the_total_and_our_clients_our_share(void **state)
 {
     (void)state;
