@@ -33,6 +33,13 @@ GB_API gb_status gb_ledger_list(gb_runtime *runtime,
                                 void (*visit)(void *user, const gb_ledger_entry *entry),
                                 void *user);
 
+/* The same for the ledger that `policy` names, which the runtime need not have joined: it takes no
+ * place there, and creates and writes nothing. One that does not exist has no entries. It fails as
+ * joining would, and gives GB_NOT_READY if there are members but their memory is out of reach. */
+GB_API gb_status gb_ledger_peek(gb_runtime *runtime, const gb_policy *policy,
+                                void (*visit)(void *user, const gb_ledger_entry *entry),
+                                void *user);
+
 GB_END_C
 
 #endif

@@ -47,6 +47,7 @@ typedef struct entrant {
     mode_t mode;
     int holder; /* a second opening of the file, through which our locks are taken */
     int segment;
+    bool only_looks;
 } entrant;
 
 static gb_status refusal(const entrant *self, const char *action)
@@ -107,7 +108,8 @@ static gb_status create_file(const entrant *self)
 
 static int open_named(const entrant *self)
 {
-    return open(self->commons->path, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    return open(self->commons->path, (self->only_looks ? O_RDONLY : O_RDWR) | O_NOFOLLOW |
+                                         O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }
 
 static bool is_private(const entrant *self, uid_t user, gid_t group, mode_t mode)
@@ -164,6 +166,9 @@ static gb_status open_file(entrant *self)
              has_group ? 'g' : 'u', has_group ? self->group : geteuid(), desc->name);
     commons->file = open_named(self);
     if (commons->file < 0 && errno == ENOENT) {
+        if (self->only_looks) {
+            return GB_OK;
+        }
         GBI_TRY(create_file(self));
         commons->file = open_named(self);
     }
@@ -204,7 +209,7 @@ static int find_segment(const entrant *self, off_t range)
 
 static bool attach(entrant *self)
 {
-    void *memory = shmat(self->segment, NULL, 0);
+    void *memory = shmat(self->segment, NULL, self->only_looks ? SHM_RDONLY : 0);
     if ((intptr_t)memory == -1) {
         return false;
     }
@@ -404,6 +409,34 @@ gb_status gbi_commons_join(const gbi_commons_desc *desc, gbi_commons *commons)
     *commons = (gbi_commons){.file = -1};
     entrant self = {.desc = desc, .commons = commons};
     const gb_status status = open_and_enter(&self);
+    if (status != GB_OK) {
+        gbi_commons_leave(commons);
+    }
+    return status;
+}
+
+static gb_status look_in(entrant *self)
+{
+    GBI_TRY(open_file(self));
+    self->holder = self->commons->file;
+    self->segment = self->holder >= 0 ? find_segment(self, AGREED) : -1;
+    const gb_status status = self->segment >= 0 ? adopt_segment(self) : GB_OK;
+    if (status != GB_NOT_READY) {
+        return status;
+    }
+    return find_segment(self, AGREED) != self->segment
+               ? GB_OK /* the last one has just left */
+               : GBI_FAIL(GB_NOT_READY,
+                          "the memory of the %s %s cannot be reached; its members are ending, or "
+                          "are in another IPC namespace",
+                          self->desc->noun, self->commons->path);
+}
+
+gb_status gbi_commons_peek(const gbi_commons_desc *desc, gbi_commons *commons)
+{
+    *commons = (gbi_commons){.file = -1};
+    entrant self = {.desc = desc, .commons = commons, .only_looks = true};
+    const gb_status status = look_in(&self);
     if (status != GB_OK) {
         gbi_commons_leave(commons);
     }

@@ -42,6 +42,13 @@ typedef struct gbi_commons {
  * or segment of another kind, GB_ERROR_LIMIT when all places are taken, GB_ERROR_NOT_FOUND for an
  * unknown group, and GB_ERROR_SYSTEM for one that others could reach. */
 gb_status gbi_commons_join(const gbi_commons_desc *desc, gbi_commons *commons);
+
+/* Reaches the memory only to read it, takes no place and creates nothing. `memory` is NULL if
+ * nobody has joined. It fails as joining does, or with GB_NOT_READY if the memory cannot be found.
+ */
+gb_status gbi_commons_peek(const gbi_commons_desc *desc, gbi_commons *commons);
+
+/* After either. */
 void gbi_commons_leave(gbi_commons *commons);
 
 /* One system call. A stopped process still has its place. */

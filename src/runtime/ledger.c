@@ -15,3 +15,12 @@ gb_status gb_ledger_list(gb_runtime *runtime,
     gbi_ledger_list(runtime->sharing.ledger, &runtime->devices, visit, user);
     return GB_OK;
 }
+
+gb_status gb_ledger_peek(gb_runtime *runtime, const gb_policy *policy,
+                         void (*visit)(void *user, const gb_ledger_entry *entry), void *user)
+{
+    GBI_CHECK_RUNTIME(runtime);
+    GBI_REQUIRE(policy);
+    GBI_REQUIRE(visit);
+    return gbi_ledger_peek(policy, runtime->sharing.ledger, &runtime->devices, visit, user);
+}

@@ -59,7 +59,9 @@ uint64_t gbi_ledger_others_bytes(const gbi_tenant *tenant, const gbi_card *card)
  * anything. */
 uint64_t gbi_ledger_others_ns(gbi_sharing *sharing, const gbi_card *card);
 
-/* Call it unlocked. */
+/* Call these two unlocked. `joined` is the caller's own ledger, or NULL. */
+gb_status gbi_ledger_peek(const gb_policy *policy, const gbi_ledger *joined, gbi_devices *devices,
+                          void (*visit)(void *user, const gb_ledger_entry *entry), void *user);
 void gbi_ledger_list(gbi_ledger *ledger, gbi_devices *devices,
                      void (*visit)(void *user, const gb_ledger_entry *entry), void *user);
 

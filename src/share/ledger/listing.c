@@ -50,22 +50,20 @@ static bool describe(const gbi_shared_account *account, gb_ledger_entry *entry)
     return weight != 0 && weight <= GB_MAX_TENANT_WEIGHT;
 }
 
-void gbi_ledger_list(gbi_ledger *ledger, gbi_devices *devices,
-                     void (*visit)(void *user, const gb_ledger_entry *entry), void *user)
+/* `own` has the bit of the caller's place, if it has one. */
+static void list_members(const gbi_commons *commons, uint64_t own, gbi_devices *devices,
+                         void (*visit)(void *user, const gb_ledger_entry *entry), void *user)
 {
-    const uint32_t own = ledger->commons.place;
-    gbi_lock(&devices->context->lock);
-    gbi_ledger_mend(ledger);
-    gbi_unlock(&devices->context->lock);
-    GBI_EACH_PLACE (place, gbi_ledger_others(ledger) | (uint64_t)1 << own) {
-        if (!gbi_commons_is_taken(&ledger->commons, (uint32_t)place)) {
+    const gbi_book *book = commons->memory;
+    GBI_EACH_PLACE (place, gbi_book_members(book, ~own) | own) {
+        if (!gbi_commons_is_taken(commons, (uint32_t)place)) {
             continue;
         }
-        const gbi_record *record = &ledger->book->records[place];
+        const gbi_record *record = &book->records[place];
         gb_ledger_entry member = {.struct_size = sizeof member,
                                   .member = (uint32_t)place,
                                   .process_id = gbi_cell_read(&record->process_id),
-                                  .is_own = place == own};
+                                  .is_own = (own >> place & 1) != 0};
         _Static_assert(sizeof member.program == sizeof record->program, "a name fills its cells");
         read_text(record->program, member.program, sizeof member.program);
         GBI_EACH_ACCOUNT (index, record->open) {
@@ -76,6 +74,35 @@ void gbi_ledger_list(gbi_ledger *ledger, gbi_devices *devices,
             }
         }
     }
+}
+
+void gbi_ledger_list(gbi_ledger *ledger, gbi_devices *devices,
+                     void (*visit)(void *user, const gb_ledger_entry *entry), void *user)
+{
+    gbi_lock(&devices->context->lock);
+    gbi_ledger_mend(ledger);
+    gbi_unlock(&devices->context->lock);
+    list_members(&ledger->commons, (uint64_t)1 << ledger->commons.place, devices, visit, user);
+}
+
+gb_status gbi_ledger_peek(const gb_policy *policy, const gbi_ledger *joined, gbi_devices *devices,
+                          void (*visit)(void *user, const gb_ledger_entry *entry), void *user)
+{
+    if (strcmp(policy->sharing.ledger.name, GBI_NO_LEDGER) == 0) {
+        return GBI_FAIL(GB_ERROR_NOT_FOUND,
+                        "this policy has no ledger; name one in `sharing.ledger.name`");
+    }
+    const gbi_commons_desc desc = gbi_ledger_commons_of(policy);
+    gbi_commons commons;
+    GBI_TRY(gbi_commons_peek(&desc, &commons));
+    if (commons.memory != NULL) {
+        const bool is_member = joined != NULL && memcmp(joined->commons.label, commons.label,
+                                                        sizeof commons.label) == 0;
+        list_members(&commons, is_member ? (uint64_t)1 << joined->commons.place : 0, devices, visit,
+                     user);
+    }
+    gbi_commons_leave(&commons);
+    return GB_OK;
 }
 
 uint64_t gbi_ledger_others_ns(gbi_sharing *sharing, const gbi_card *card)

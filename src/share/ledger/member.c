@@ -87,15 +87,20 @@ void gbi_ledger_mend(gbi_ledger *ledger)
     }
 }
 
-uint64_t gbi_ledger_others(const gbi_ledger *ledger)
+uint64_t gbi_book_members(const gbi_book *book, uint64_t among)
 {
-    uint64_t others = 0;
-    GBI_EACH_PLACE (place, gbi_cell_read(&ledger->book->roster) & ~own_bit(ledger)) {
-        if (gbi_cell_read(&ledger->book->records[place].seal) == GBI_RECORD_SEAL + place) {
-            others |= (uint64_t)1 << place;
+    uint64_t members = 0;
+    GBI_EACH_PLACE (place, gbi_cell_read(&book->roster) & among) {
+        if (gbi_cell_read(&book->records[place].seal) == GBI_RECORD_SEAL + place) {
+            members |= (uint64_t)1 << place;
         }
     }
-    return others;
+    return members;
+}
+
+uint64_t gbi_ledger_others(const gbi_ledger *ledger)
+{
+    return gbi_book_members(ledger->book, ~own_bit(ledger));
 }
 
 bool gbi_ledger_is_apart(const gbi_ledger *ledger, const gbi_record *record, uint32_t card)
@@ -197,26 +202,30 @@ static void clear_record(void *memory, uint32_t place)
     atomic_fetch_and(&book->roster, ~((uint64_t)1 << place));
 }
 
+gbi_commons_desc gbi_ledger_commons_of(const gb_policy *policy)
+{
+    const char *group = policy->sharing.ledger.group;
+    return (gbi_commons_desc){.noun = "ledger",
+                              .name = policy->sharing.ledger.name,
+                              .group = strcmp(group, GBI_NO_LEDGER) != 0 ? group : NULL,
+                              .magic = GBI_LEDGER_MAGIC,
+                              .version = GBI_LEDGER_VERSION,
+                              .place_count = GBI_LEDGER_MEMBERS,
+                              .size_bytes = sizeof(gbi_book),
+                              .prepare = clear_record};
+}
+
 gb_status gbi_ledger_join(gbi_sharing *sharing)
 {
     gbi_context *context = sharing->context;
-    const char *name = context->policy->sharing.ledger.name;
-    const char *group = context->policy->sharing.ledger.group;
-    if (strcmp(name, GBI_NO_LEDGER) == 0) {
+    if (strcmp(context->policy->sharing.ledger.name, GBI_NO_LEDGER) == 0) {
         return GB_OK;
     }
     gbi_ledger *ledger = calloc(1, sizeof *ledger);
     if (ledger == NULL) {
         return GBI_NO_MEMORY();
     }
-    const gbi_commons_desc desc = {.noun = "ledger",
-                                   .name = name,
-                                   .group = strcmp(group, GBI_NO_LEDGER) != 0 ? group : NULL,
-                                   .magic = GBI_LEDGER_MAGIC,
-                                   .version = GBI_LEDGER_VERSION,
-                                   .place_count = GBI_LEDGER_MEMBERS,
-                                   .size_bytes = sizeof(gbi_book),
-                                   .prepare = clear_record};
+    const gbi_commons_desc desc = gbi_ledger_commons_of(context->policy);
     const gb_status status = gbi_commons_join(&desc, &ledger->commons);
     if (status != GB_OK) {
         free(ledger);

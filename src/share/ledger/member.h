@@ -144,6 +144,11 @@ void gbi_ledger_fence(const gbi_ledger *ledger);
 /* Writes the record again if it has been written over. */
 void gbi_ledger_mend(gbi_ledger *ledger);
 
+gbi_commons_desc gbi_ledger_commons_of(const gb_policy *policy);
+
+/* Those of the places `among` that have a record. */
+uint64_t gbi_book_members(const gbi_book *book, uint64_t among);
+
 /* The other members that have a record, living or not. It needs no lock. */
 uint64_t gbi_ledger_others(const gbi_ledger *ledger);
 

@@ -241,6 +241,65 @@ static void a_runtime_with_no_ledger_has_none_to_list(void **state)
     gb_policy_destroy(policy);
 }
 
+static void keep_entry(void *user, const gb_ledger_entry *entry)
+{
+    listing *seen = user;
+    seen->entries[seen->count++] = *entry;
+}
+
+static gb_status peek(gb_runtime *runtime, const char *name, listing *seen)
+{
+    gb_policy *policy = NULL;
+    assert_ok(gb_policy_parse(formatted("sharing: {ledger: {name: %s}}", name), &policy));
+    seen->count = 0;
+    const gb_status status = gb_ledger_peek(runtime, policy, keep_entry, seen);
+    gb_policy_destroy(policy);
+    return status;
+}
+
+static void an_outsider_sees_the_members_and_leaves_no_trace(void **state)
+{
+    (void)state;
+    static listing seen;
+    gb_policy *policy = NULL;
+    gb_runtime *outsider = NULL;
+    assert_ok(gb_policy_parse("backends: [cpu]", &policy));
+    assert_ok(gb_runtime_create(GB_DESC(gb_runtime_desc, .policy = policy), &outsider));
+    assert_fails(gb_ledger_peek(outsider, NULL, keep_entry, NULL), GB_ERROR_INVALID_ARGUMENT,
+                 "`policy` is NULL");
+    gb_policy_destroy(policy);
+    assert_fails(peek(outsider, "none", &seen), GB_ERROR_NOT_FOUND, "sharing.ledger.name");
+    assert_ok(peek(outsider, ledger_name(), &seen));
+    assert_int_equal(seen.count, 0);
+    assert_int_equal(access(ledger_path(), F_OK), -1);
+
+    member *who = join_plainly();
+    lock_member(who);
+    ask(new_hand(who, CPU, NULL, GB_PRIORITY_HIGH));
+    deal(who, CPU);
+    unlock_member(who);
+    const uint64_t roster = who->sharing->ledger->book->roster;
+    assert_ok(peek(outsider, ledger_name(), &seen));
+    assert_int_equal(seen.count, 1);
+    assert_int_equal(seen.entries[0].process_id, getpid());
+    assert_int_equal(seen.entries[0].priority, GB_PRIORITY_HIGH);
+    assert_ptr_equal(seen.entries[0].device, gb_device_get(outsider, 0));
+    assert_false(seen.entries[0].is_own);
+    assert_int_equal(who->sharing->ledger->book->roster, roster);
+    struct shmid_ds segment;
+    assert_int_equal(shmctl(segment_of(who), IPC_STAT, &segment), 0);
+    assert_int_equal(segment.shm_nattch, 1);
+
+    assert_ok(peek(who->runtime, ledger_name(), &seen));
+    assert_true(seen.count == 1 && seen.entries[0].is_own);
+    part(who);
+    assert_ok(peek(outsider, ledger_name(), &seen));
+    assert_int_equal(seen.count, 0);
+    put_file("nonsense", 8);
+    assert_fails(peek(outsider, ledger_name(), &seen), GB_ERROR_DAMAGED, ledger_path());
+    assert_ok(gb_runtime_destroy(outsider));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -255,6 +314,7 @@ int main(void)
         MEMBERS_TEST(members_outlast_their_file),
         MEMBERS_TEST(a_full_ledger_says_so_until_a_member_leaves),
         MEMBERS_TEST(a_runtime_with_no_ledger_has_none_to_list),
+        MEMBERS_TEST(an_outsider_sees_the_members_and_leaves_no_trace),
     };
     test_without_huge_pages();
     return cmocka_run_group_tests(tests, NULL, NULL);
