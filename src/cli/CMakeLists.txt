@@ -13,6 +13,8 @@ target_sources(gpubridge_cli_objects PRIVATE report/charts.c report/events.c rep
   report/outliers.c report/page.c report/problems.c report/rank.c report/read.c report/report.c
   report/series.c report/stacks.c report/stalls.c report/svg.c report/tables.c report/words.c)
 gpubridge_embed(gpubridge_cli_objects report_style report/page.css)
+target_sources(gpubridge_cli_objects PRIVATE top/frame.c top/json.c top/name.c top/table.c
+  top/terminal.c top/top.c top/view.c)
 gpubridge_target_defaults(gpubridge_cli_objects)
 target_include_directories(gpubridge_cli_objects PRIVATE .)
 target_link_libraries(gpubridge_cli_objects PUBLIC PkgConfig::CJSON m)

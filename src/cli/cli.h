@@ -53,7 +53,10 @@ typedef struct request {
     const char *interval;
     const char *threshold;
     const char *duration;
+    const char *ledger;
+    const char *count;
     bool json;
+    bool once;
     bool explain;
     bool reset;
     bool show;
@@ -66,10 +69,15 @@ gb_status command_kernels(const request *given, gb_runtime *runtime);
 gb_status command_report(const request *given);
 gb_status command_run(const request *given, gb_runtime *runtime);
 gb_status command_selftest(const request *given, gb_runtime *runtime);
+gb_status command_top(const request *given);
 gb_status command_tune(const request *given, gb_runtime *runtime);
 
 /* From --policy, else GPUBRIDGE_POLICY, else the defaults. The caller destroys it. */
 gb_status choose_policy(const request *given, gb_policy **policy);
+
+/* Sets a key to the value of --`option`, or to a list of it. A NULL value changes nothing. */
+gb_status set_key(gb_policy *policy, const char *option, const char *key, const char *value,
+                  bool is_list);
 
 /* gb_device_find, but a misspelt backend is refused rather than taken for an absent device. */
 gb_status find_device(gb_runtime *runtime, const char *selector, gb_device **device);

@@ -21,28 +21,6 @@ static uint64_t now_ns(void)
 
 /* ---- Options, which are keys of the policy ---- */
 
-/* The value is quoted, so that none of it is taken for YAML. */
-static gb_status set_key(gb_policy *policy, const char *option, const char *key, const char *value,
-                         bool is_list)
-{
-    if (value == NULL) {
-        return GB_OK;
-    }
-    char *text = reallocate(NULL, 2 * strlen(value) + sizeof "['']");
-    char *end = text + sprintf(text, "%s", is_list ? "['" : "'");
-    for (; *value != '\0'; value++) {
-        end += sprintf(end, "%s%c", *value == '\'' ? "'" : "", *value);
-    }
-    sprintf(end, "%s", is_list ? "']" : "'");
-    const gb_status status = gb_policy_set(policy, key, text);
-    free(text);
-    if (status == GB_OK) {
-        return GB_OK;
-    }
-    const char *from_key = strstr(gb_last_error(), key);
-    return gb_fail(status, "--%s: %s", option, from_key != NULL ? from_key : gb_last_error());
-}
-
 /* --device, or else NULL if the policy names some devices, or else every GPU. */
 static gb_status choose_selector(const request *given, const gb_policy *policy,
                                  const char **selector)

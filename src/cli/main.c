@@ -35,6 +35,8 @@ static const char usage[] =
     "                        it out, and --timeout gives up after a TIME such as 500ms or 2min\n"
     "  selftest [--device SELECTOR]\n"
     "                        Check each device's results against the CPU's\n"
+    "  top [--ledger NAME] [--interval TIME] [--once | --count FRAMES] [--json]\n"
+    "                        Watch the devices, their load, and the processes that use them\n"
     "  tune [--device SELECTOR] [--elements COUNT | --show | --reset] [ID-GLOB]\n"
     "                        Find the built-ins' fastest work-group and tile sizes, and keep them\n"
     "                        in the cache; or show those in force, or go back to the defaults\n"
@@ -79,13 +81,15 @@ static const struct command {
          OPTION_TIMEOUT | OPTION_EXPLAIN,
      SIZE_MAX, command_run, NULL},
     {"selftest", OPTION_DEVICE, 0, command_selftest, NULL},
+    {"top", OPTION_LEDGER | OPTION_INTERVAL | OPTION_ONCE | OPTION_COUNT | OPTION_JSON, 0, NULL,
+     command_top},
     {"tune", OPTION_DEVICE | OPTION_ELEMENTS | OPTION_RESET | OPTION_SHOW, 1, command_tune, NULL},
 };
 
 void exit_out_of_memory(void)
 {
     fputs("gpubridge: the host is out of memory\n", stderr);
-    _Exit(EXIT_FAILED);
+    quick_exit(EXIT_FAILED);
 }
 
 void *reallocate(void *memory, size_t size_bytes)
@@ -152,6 +156,28 @@ gb_status choose_policy(const request *given, gb_policy **policy)
                : status;
 }
 
+/* The value is quoted, so that none of it is taken for YAML. */
+gb_status set_key(gb_policy *policy, const char *option, const char *key, const char *value,
+                  bool is_list)
+{
+    if (value == NULL) {
+        return GB_OK;
+    }
+    char *text = reallocate(NULL, 2 * strlen(value) + sizeof "['']");
+    char *end = text + sprintf(text, "%s", is_list ? "['" : "'");
+    for (; *value != '\0'; value++) {
+        end += sprintf(end, "%s%c", *value == '\'' ? "'" : "", *value);
+    }
+    sprintf(end, "%s", is_list ? "']" : "'");
+    const gb_status status = gb_policy_set(policy, key, text);
+    free(text);
+    if (status == GB_OK) {
+        return GB_OK;
+    }
+    const char *from_key = strstr(gb_last_error(), key);
+    return gb_fail(status, "--%s: %s", option, from_key != NULL ? from_key : gb_last_error());
+}
+
 static gb_status run_with_runtime(const struct command *command, const request *given)
 {
     gb_policy *policy = NULL;
@@ -202,7 +228,7 @@ static gb_status dispatch(const request *given, int seen)
                                     : command->run_without_runtime(given);
     }
     return REFUSE("'%s' is not a command; write compile, devices, keep, kernels, policy, "
-                  "report, run, selftest or tune",
+                  "report, run, selftest, top or tune",
                   given->command);
 }
 

@@ -37,6 +37,9 @@ static const struct option options[] = {
     {"interval", required_argument, NULL, LONG + OPTION_INTERVAL},
     {"threshold", required_argument, NULL, LONG + OPTION_THRESHOLD},
     {"duration", required_argument, NULL, LONG + OPTION_DURATION},
+    {"ledger", required_argument, NULL, LONG + OPTION_LEDGER},
+    {"once", no_argument, NULL, LONG + OPTION_ONCE},
+    {"count", required_argument, NULL, LONG + OPTION_COUNT},
     {NULL, 0, NULL, 0}};
 
 const char *option_name(int bits)
@@ -92,7 +95,8 @@ static gb_status add_option(request *given, int option, const char *value, int s
                   {OPTION_SKIP, &given->skip},         {OPTION_TIMEOUT, &given->timeout},
                   {OPTION_ELEMENTS, &given->elements}, {OPTION_MEMORY, &given->memory},
                   {OPTION_INTERVAL, &given->interval}, {OPTION_THRESHOLD, &given->threshold},
-                  {OPTION_DURATION, &given->duration}};
+                  {OPTION_DURATION, &given->duration}, {OPTION_LEDGER, &given->ledger},
+                  {OPTION_COUNT, &given->count}};
     if (option == OPTION_SAVE) {
         append(&given->saves, value);
     } else if (seen & option) {
@@ -106,6 +110,7 @@ static gb_status add_option(request *given, int option, const char *value, int s
     given->json |= option == OPTION_JSON;
     given->explain |= option == OPTION_EXPLAIN;
     given->reset |= option == OPTION_RESET;
+    given->once |= option == OPTION_ONCE;
     given->show |= option == OPTION_SHOW;
     return GB_OK;
 }

@@ -29,7 +29,10 @@ enum {
     OPTION_INTERVAL = 1 << 21,
     OPTION_THRESHOLD = 1 << 22,
     OPTION_DURATION = 1 << 23,
-    OPTION_COMPILER = 1 << 24 /* any of -D, -I, -O and their kin */
+    OPTION_LEDGER = 1 << 24,
+    OPTION_ONCE = 1 << 25,
+    OPTION_COUNT = 1 << 26,
+    OPTION_COMPILER = 1 << 27 /* any of -D, -I, -O and their kin */
 };
 
 /* `given` starts as zeros, and is finished even after a failure. `seen` gets each option's bit. */

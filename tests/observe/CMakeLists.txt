@@ -2,6 +2,7 @@ foreach(folder IN ITEMS
   metrics
   report
   monitor
+  top
 )
   add_subdirectory(${folder})
 endforeach()
