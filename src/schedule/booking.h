@@ -29,6 +29,7 @@ typedef struct gbi_booking {
     uint8_t moves;
     bool is_movable;
     bool is_trial;
+    bool has_fallen_back; /* it has been placed where it was not first meant to go */
     bool is_tallied; /* it is in its program's `tallies`, so its prediction follows the model */
 } gbi_booking;
 

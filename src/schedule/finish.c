@@ -205,7 +205,7 @@ void gbi_task_finish(gbi_task *task)
     } else if (task->kind == GBI_TASK_GROUP && task->as.group.rebuild != NULL) {
         gbi_rebuild_end(task);
     }
-    if (task->stopwatch.counters != NULL) {
+    if (task->kind == GBI_TASK_LAUNCH || gbi_task_is_plan(task)) {
         gbi_stopwatch_stop(task);
     }
     gbi_withdraw_claims(task);

@@ -104,7 +104,7 @@ gb_status gbi_set_candidates(gbi_task *task, const gbi_target *target)
     GBI_TRY(resolve(task->scheduler, kernel, target, &allowed, &launch->may_fall_back,
                     &launch->booking.named_hosts));
     if (target->is_step && launch->may_fall_back) {
-        task->stopwatch.has_fallen_back = (target->home & ~allowed & GBI_CPU_BIT) != 0;
+        launch->booking.has_fallen_back = (target->home & ~allowed & GBI_CPU_BIT) != 0;
         allowed |= target->home & GBI_CPU_BIT; /* the whole plan has fallen back */
     }
     launch->candidates = allowed & kernel->runnable & ~kernel->broken;
@@ -235,7 +235,7 @@ static void accept_choice(gbi_task *task, const gbi_choice *choice, gbi_device_s
     gbi_launch *launch = &task->as.launch;
     assign(task, choice->program, choice->why);
     if (launch->excuse != NULL || !(launch->candidates & task->device->bit)) {
-        task->stopwatch.has_fallen_back = true;
+        launch->booking.has_fallen_back = true;
     }
     if (launch->candidates == 0) {
         launch->may_fall_back = false;

@@ -99,7 +99,7 @@ void gbi_stopwatch_stop_slowly(gbi_task *task)
     gbi_kernel_counters *counters = gbi_counters_on(task, task->device);
     counters->launches++;
     counters->failures += task->failure != NULL;
-    counters->fallbacks += task->stopwatch.has_fallen_back && gbi_is_cpu(task->device);
+    counters->fallbacks += task->as.launch.booking.has_fallen_back && gbi_is_cpu(task->device);
     if (task->stopwatch.weight != 0) {
         record_times(task, counters);
     }

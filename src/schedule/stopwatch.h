@@ -24,6 +24,11 @@ static inline gbi_kernel_counters *gbi_counters_on(const gbi_task *launch, gb_de
     return counters != NULL ? counters : gbi_counters_add_device(id, device);
 }
 
+static inline bool gbi_task_is_plan(const gbi_task *task)
+{
+    return task->kind == GBI_TASK_GROUP && task->stopwatch.counters != NULL;
+}
+
 /* The rest of the two functions below. */
 void gbi_stopwatch_start_timed(gbi_task *task, double work);
 void gbi_stopwatch_stop_slowly(gbi_task *task);
@@ -34,6 +39,7 @@ static inline void gbi_stopwatch_start(gbi_task *task, double work)
     gbi_lottery *lottery = &task->stopwatch.counters->lottery;
     if (lottery->left != 0 && work < lottery->quick_work) {
         lottery->left--;
+        task->stopwatch.weight = 0;
     } else {
         gbi_stopwatch_start_timed(task, work);
     }
@@ -43,7 +49,7 @@ static inline void gbi_stopwatch_start(gbi_task *task, double work)
 static inline void gbi_stopwatch_stop(gbi_task *task)
 {
     if (task->stopwatch.weight == 0 && task->failure == NULL && task->kind == GBI_TASK_LAUNCH &&
-        !task->stopwatch.has_fallen_back && task->device != NULL) {
+        !task->as.launch.booking.has_fallen_back && task->device != NULL) {
         gbi_counters_on(task, task->device)->launches++;
     } else {
         gbi_stopwatch_stop_slowly(task);

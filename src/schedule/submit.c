@@ -218,7 +218,7 @@ gb_status gbi_enter_graph(gbi_scheduler *scheduler, gbi_list *tasks, gbi_manner 
             task->stopwatch.counters = gbi_id_counters_of(task->as.launch.kernel);
             gbi_stopwatch_start(task, task->as.launch.work);
             work += task->as.launch.work;
-        } else if (task->stopwatch.counters != NULL) {
+        } else if (gbi_task_is_plan(task)) {
             gbi_stopwatch_start(task, work + 1);
         }
         if (task->billed_priority != 0) {

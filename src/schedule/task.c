@@ -53,9 +53,6 @@ static inline gbi_task *allocate(gbi_scheduler *scheduler, gbi_task_kind kind, u
     task->failed_attempts = 0;
     task->line = NULL;
     task->backoff = task->deadline = NULL;
-    task->stopwatch.counters = NULL;
-    task->stopwatch.weight = 0;
-    task->stopwatch.has_fallen_back = false;
     task->trace = NULL;
     return task;
 }
@@ -224,6 +221,7 @@ gb_status gbi_task_create_group(gbi_scheduler *scheduler, gbi_task **task)
         return GB_ERROR_OUT_OF_MEMORY;
     }
     (*task)->as.group = (gbi_group){0};
+    (*task)->stopwatch.counters = NULL;
     return GB_OK;
 }
 

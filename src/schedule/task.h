@@ -116,12 +116,11 @@ typedef struct gbi_task_alarm {
     gbi_task *task;
 } gbi_task_alarm;
 
-/* See stopwatch.h. */
+/* See stopwatch.h. It is set when a launch or a group is submitted. */
 typedef struct gbi_stopwatch {
-    gbi_id_counters *counters; /* NULL for all but a launch, and the group of a plan's steps */
+    gbi_id_counters *counters; /* NULL for a group that is not a plan's */
     uint16_t weight;           /* how many launches its times stand for */
-    bool has_fallen_back;
-    float work; /* these three: only if it has a weight */
+    float work;                /* these three: only if it has a weight */
     uint64_t submitted_at_ns;
     uint64_t run_ns;
 } gbi_stopwatch;
@@ -173,7 +172,6 @@ struct gb_event {
     gbi_list *line;           /* where gbi_park has put it, or NULL */
     gbi_task_alarm *backoff;
     gbi_task_alarm *deadline;
-    gbi_stopwatch stopwatch;
     struct gbi_task_trace *trace; /* NULL unless it is traced, and once it has no holdings */
 
     union {
@@ -182,6 +180,7 @@ struct gb_event {
         gbi_hold hold;
         gbi_group group;
     } as;
+    gbi_stopwatch stopwatch;
 };
 
 static inline gbi_task *gbi_task_of_link(gbi_link *link)
