@@ -309,6 +309,21 @@ static void start(rig *self)
     }
 }
 
+/* Whatever went wrong, each launch that failed is counted once by status and once by kernel. */
+static void check_metrics(const rig *self)
+{
+    gb_metrics *metrics = NULL;
+    double by_status = 0;
+    double on_devices = 0;
+    double elsewhere = 0;
+    assert_ok(gb_metrics_collect(self->runtime, &metrics));
+    assert_ok(gb_metrics_sum(metrics, "gpubridge_launch_failures_total", NULL, 0, &by_status));
+    assert_ok(gb_metrics_sum(metrics, "gpubridge_kernel_failures_total", NULL, 0, &on_devices));
+    assert_ok(gb_metrics_sum(metrics, "gpubridge_kernel_unstarted_total", NULL, 0, &elsewhere));
+    gb_metrics_destroy(metrics);
+    assert_true(by_status == on_devices + elsewhere);
+}
+
 gb_status rig_run(const rig_trial *trial, rig_tally *tally)
 {
     rig self = {.trial = trial, .tally = tally, .sim = sim_create("sim")};
@@ -329,6 +344,7 @@ gb_status rig_run(const rig_trial *trial, rig_tally *tally)
     char sentence[1024];
     snprintf(sentence, sizeof sentence, "%s", gb_last_error());
     count_shared_launches(&self);
+    check_metrics(&self);
     const gb_status ending = gb_runtime_destroy(self.runtime);
     count_faults(&self);
     sim_destroy(self.sim);

@@ -217,6 +217,11 @@ static int run_around(void (*work)(program *run), gb_runtime_desc desc, sim_devi
     worked(&run, gb_kernel_remove(run.runtime, "histogram"));
     work(&run);
     check_results(&run);
+    gb_metrics *metrics = NULL;
+    if (work == pile_up_work) {
+        worked(&run, gb_metrics_collect(run.runtime, &metrics));
+    }
+    gb_metrics_destroy(metrics);
     worked(&run, gb_runtime_destroy(run.runtime));
     assert_int_equal(run.callbacks_run, run.callbacks_due);
     return run.failures;

@@ -54,6 +54,16 @@ static void expect_whole_on(const char *place, uint64_t recoveries)
     assert_string_equal(place_of(ring), place);
 }
 
+static uint64_t metric(const char *name)
+{
+    gb_metrics *metrics = NULL;
+    double sum = 0;
+    assert_ok(gb_metrics_collect(runtime, &metrics));
+    assert_ok(gb_metrics_sum(metrics, name, NULL, 0, &sum));
+    gb_metrics_destroy(metrics);
+    return (uint64_t)sum;
+}
+
 static void a_ring_goes_from_device_to_device_and_then_to_the_cpu(void **state)
 {
     (void)state;
@@ -67,6 +77,7 @@ static void a_ring_goes_from_device_to_device_and_then_to_the_cpu(void **state)
     }
     assert_eventually(stats_of(ring).journal_bytes + stats_of(ring).checkpoint_bytes == 0);
     assert_int_equal(stats_of(ring).moves, 3);
+    assert_int_equal(metric("gpubridge_ring_recoveries_total"), 3);
 }
 
 static void a_second_loss_during_the_replay_begins_it_again(void **state)
@@ -239,8 +250,11 @@ static void ticks_and_expiry_go_on_after_a_loss(void **state)
     begin((gb_ring_desc){0});
     assert_ok(gb_ring_set_tick(ring, 1000000, FOLD, GB_BYTES((uint64_t){3})));
     assert_eventually(stats_of(ring).handled > 3 * (uint64_t)ACTORS);
+    const uint64_t before_loss = metric("gpubridge_ring_handled_total");
     fickle_lose(ONE);
-    assert_eventually(stats_of(ring).recoveries == 1);
+    /* The ring's own count goes back to its checkpoint meanwhile. */
+    assert_eventually((assert_true(metric("gpubridge_ring_handled_total") >= before_loss),
+                       stats_of(ring).recoveries == 1));
     assert_ok(gb_ring_settle(ring, PATIENCE_NS));
     const uint64_t handled = stats_of(ring).handled;
     assert_eventually(stats_of(ring).handled > handled + ACTORS);
