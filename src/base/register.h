@@ -20,8 +20,8 @@ typedef struct gbi_register {
 } gbi_register;
 
 #define GBI_EACH_RECORD(type, record, from)                                                        \
-    for (type * (record) = (type *)(void *)(from)->records.first; (record) != NULL;                \
-         (record) = (type *)(void *)((const gbi_link *)(const void *)(record))->next)
+    for (__typeof__(type) *(record) = (void *)(from)->records.first; (record) != NULL;             \
+         (record) = (void *)((const gbi_link *)(const void *)(record))->next)
 
 /* A new record of zeros, even if one has that name. NULL if there are `most`, or there is no
  * memory. It leaves the thread's sentence alone. */

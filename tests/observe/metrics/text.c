@@ -61,7 +61,7 @@ static int take_snapshot(void **state)
 {
     (void)state;
     everything = snapshot_of_everything();
-    return gb_metrics_get_text(everything, &text, NULL);
+    return gb_metrics_get_text(everything, &text, NULL) != GB_OK;
 }
 
 static int free_snapshot(void **state)
