@@ -31,6 +31,7 @@ gpubridge_add_part(runtime
   sequence/expansion.c
   sequence/sequence.c
   split.c
+  stall.c
   tenant.c
   trace.c
   transfer.c

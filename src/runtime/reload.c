@@ -3,6 +3,7 @@
 
 #include "memory/quota.h"
 #include "memory/room.h"
+#include "telemetry/stall/detector.h"
 
 #include <string.h>
 
@@ -60,6 +61,7 @@ static void put_in_force(gb_runtime *runtime, gb_policy *next)
     if (context->policy->health.probe_interval_ns != next->health.probe_interval_ns) {
         gbi_monitor_replan(&runtime->monitor);
     }
+    gbi_stalls_follow_policy(context->stalls);
     gbi_meter_follow_policy(&runtime->meter);
     gbi_warmth_follow_policy(&runtime->warmth);
     gbi_settle(&runtime->scheduler, NULL);

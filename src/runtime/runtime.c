@@ -8,6 +8,7 @@
 #include "schedule/stream.h"
 #include "share/ledger/ledger.h"
 #include "telemetry/resources/resources.h"
+#include "telemetry/stall/detector.h"
 
 #include <gpubridge/posix.h>
 
@@ -93,6 +94,7 @@ static void assemble(gb_runtime *runtime, gb_policy *policy, const gb_runtime_de
     gbi_callbacks_init(&scheduler->callbacks, &context->thread_model, is_held, desc->log,
                        desc->log_user);
     gbi_tracer_init(&runtime->tracer, scheduler);
+    scheduler->callbacks.bell = &context->work_bell;
     gbi_rings_init(&runtime->rings);
     gbi_remembered_init(&runtime->remembered, &runtime->catalog, &runtime->devices);
     gbi_monitor_init(&runtime->monitor, scheduler, desc);
@@ -139,6 +141,7 @@ static void dismantle(gb_runtime *runtime)
     gbi_counters_finish(&context->counters);
     gbi_devices_stop(devices);
 
+    gbi_stalls_destroy(context->stalls);
     gbi_callbacks_finish(&scheduler->callbacks);
     gbi_condition_finish(&scheduler->changed);
     gbi_logger_finish(&context->logger);
@@ -246,6 +249,7 @@ static gb_status wind_down(gb_runtime *runtime)
     const gb_status ended = end_rings(runtime);
     gbi_failure *failure = ended != GB_OK ? gbi_failure_capture(ended) : NULL;
     const bool has_stuck_ring = !gbi_list_is_empty(&runtime->rings.stuck);
+    gbi_stalls_stop(runtime->context.stalls); /* only now, since that wait may be what stalls */
     gbi_enter(runtime);
     gbi_monitor_stop(&runtime->monitor);
     come_to_rest(runtime);
@@ -302,7 +306,10 @@ static gb_status start(gb_runtime *runtime, const gb_runtime_desc *desc)
             gbi_resources_start(&runtime->devices, &runtime->meter.system, &runtime->resources));
         runtime->report = gbi_resources_report(runtime->resources);
     }
+    GBI_TRY(gbi_stalls_create(&runtime->scheduler, &runtime->rings, runtime->report, desc,
+                              &runtime->context.stalls));
     gbi_enter(runtime);
+    gbi_stalls_follow_policy(runtime->context.stalls);
     gbi_meter_follow_policy(&runtime->meter);
     GBI_TRY(gbi_leave(runtime, gbi_node_open(runtime->memory.host)));
     gbi_remembered_read(&runtime->remembered);
@@ -359,7 +366,8 @@ gb_status gb_runtime_destroy(gb_runtime *runtime)
         return GB_OK;
     }
     GBI_CHECK_RUNTIME(runtime);
-    if (gbi_callbacks_own_this_thread(&runtime->scheduler.callbacks)) {
+    if (gbi_callbacks_own_this_thread(&runtime->scheduler.callbacks) ||
+        gbi_stalls_own_this_thread(runtime->context.stalls)) {
         return GBI_FAIL(GB_ERROR_BUSY, "a callback cannot destroy its own runtime");
     }
     GBI_TRY(gbi_rings_check_thread(&runtime->rings));

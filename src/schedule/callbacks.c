@@ -53,6 +53,8 @@ static void run_due(gbi_callbacks *callbacks)
     for (gbi_link *link; (link = gbi_list_pop(&due)) != NULL;) {
         gbi_callback *callback = GBI_CONTAINER(link, gbi_callback, link);
         deliver(callbacks, callback);
+        atomic_fetch_add_explicit(&callbacks->ended_count, callback->function != NULL,
+                                  memory_order_relaxed);
         discard(callback);
     }
     if (dropped != 0) {
@@ -137,9 +139,13 @@ void gbi_callbacks_post(gbi_callbacks *callbacks, gbi_list *list, gbi_failure *f
     for (gbi_link *link; (link = gbi_list_pop(list)) != NULL;) {
         gbi_callback *callback = GBI_CONTAINER(link, gbi_callback, link);
         callback->failure = gbi_failure_retain(failure);
+        callbacks->posted_count++;
         make_due(callbacks, callback);
     }
     gbi_unlock(&callbacks->lock);
+    if (callbacks->bell != NULL) {
+        gbi_bell_ring(callbacks->bell);
+    }
 }
 
 void gbi_callbacks_hold_message(void *user, gb_log_level level, const char *component,

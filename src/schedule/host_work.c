@@ -36,6 +36,7 @@ static void run_launch(gbi_task *task)
     const bool is_lesson = gbi_run_is_timed(launch);
     const bool is_timed = is_lesson || gbi_stopwatch_wants_run(task);
     const bool is_clocked = is_timed || task->trace != NULL;
+    launch->is_executing = true;
     gbi_unlock(lock);
     const uint64_t start_ns = is_clocked ? gbi_now_ns() : 0;
     gbi_trace_begin(task, start_ns);
@@ -43,6 +44,7 @@ static void run_launch(gbi_task *task)
         gbi_find_misaligned(task) == NULL ? execute(task) : execute_bounced(task);
     const uint64_t elapsed_ns = is_clocked ? gbi_now_ns() - start_ns : 0;
     gbi_lock(lock);
+    launch->is_executing = false;
     if (is_timed) {
         gbi_stopwatch_add_run(task, elapsed_ns);
     }

@@ -230,6 +230,7 @@ gb_status gbi_enter_graph(gbi_scheduler *scheduler, gbi_list *tasks, gbi_manner 
             task->trace->wait = GBI_WAIT_EARLIER_WORK;
         }
     }
+    gbi_bell_ring(&scheduler->context->work_bell);
     return status;
 }
 

@@ -1,6 +1,7 @@
 /* Makes and frees tasks, each one allocation with its uses, claims and arguments. */
 #include "schedule/task.h"
 
+#include "base/stacks/threads.h"
 #include "memory/history.h"
 #include "schedule/hold.h"
 #include "schedule/script.h"
@@ -180,7 +181,9 @@ gb_status gbi_task_create_host(gbi_scheduler *scheduler, gbi_task_kind kind, gb_
         return status;
     }
     buffer->storage->visited_bytes += gbi_range_size(range);
-    made->as.host = (gbi_host_access){.mapper = gbi_thread_serial()};
+    made->as.host =
+        (gbi_host_access){.mapper = gbi_thread_serial(),
+                          .mapper_id = kind == GBI_TASK_MAP ? gbi_thread_system_id() : 0};
     *task = made;
     return GB_OK;
 }

@@ -1,6 +1,7 @@
 foreach(folder IN ITEMS
   metrics
   resources
+  stall
   trace
 )
   add_subdirectory(${folder})

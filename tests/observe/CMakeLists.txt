@@ -2,6 +2,7 @@ foreach(folder IN ITEMS
   metrics
   report
   monitor
+  stall
   top
 )
   add_subdirectory(${folder})

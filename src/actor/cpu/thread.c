@@ -36,8 +36,10 @@ gb_status gbi_shard_renew_hold(gbi_cpu_shard *shard)
     for (uint32_t i = 0; i < settings->buffer_count; i++) {
         buffers[i] = (gbi_held_buffer){settings->buffers[i], GB_READ};
     }
-    const gbi_hold_desc desc = {
-        .device = engine->base.device, .buffers = buffers, .buffer_count = settings->buffer_count};
+    const gbi_hold_desc desc = {.device = engine->base.device,
+                                .buffers = buffers,
+                                .buffer_count = settings->buffer_count,
+                                .user = shard->engine};
     gbi_shard_release_hold(shard);
     GBI_TRY(gbi_hold_request(settings->scheduler, &desc, &shard->hold));
     gbi_shard_post(shard);

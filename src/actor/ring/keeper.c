@@ -69,6 +69,7 @@ static uint64_t watch(keeper *self, uint64_t now_ns)
     if (!atomic_load(&ring->is_watched) || gbi_ring_failure(ring) != NULL) {
         return GB_WAIT_FOREVER;
     }
+    gbi_bell_ring(&ring->context->work_bell);
     if (self->watch_ns == 0) {
         self->watch_ns = now_ns + period_ns;
     }

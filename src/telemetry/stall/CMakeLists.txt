@@ -1,0 +1,11 @@
+gpubridge_add_part(stall
+  announce.c
+  causes.c
+  detector.c
+  report.c
+  sources.c
+  stacks.c
+  inquiry.c
+  tasks.c
+  wording.c
+)
