@@ -133,6 +133,7 @@ gb_status gbi_task_create_bare_launch(gbi_scheduler *scheduler, gb_kernel *kerne
     launch->has_run = launch->goes_alone = launch->shares_fault = launch->is_in_doubt = false;
     launch->step = NULL;
     launch->crew = NULL;
+    launch->is_executing = false;
     launch->suspicions = launch->recorded_count = 0;
     launch->slices_sent = 0;
     launch->part = (gbi_part){0};

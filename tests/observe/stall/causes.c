@@ -304,7 +304,7 @@ static void step_through_stall_times(void)
     assert_ok(gb_runtime_wait(runtime, PATIENCE_NS));
     steps_allowed = 0;
     expect_no_stall();
-    assert_int_equal(stall_count + warning_count, 0);
+    assert_string_equal(stall_count + warning_count != 0 ? stall_text : "", "");
 }
 
 static void a_long_launch_whose_slices_end_is_no_stall(void **state)
