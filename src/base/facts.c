@@ -129,6 +129,12 @@ uint64_t gbi_thread_cpu_ns(void)
     return read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
+uint64_t gbi_task_cpu_ns(uint32_t id)
+{
+    /* The kernel's MAKE_THREAD_CPUCLOCK(id, CPUCLOCK_SCHED), as pthread_getcpuclockid gives it. */
+    return read_clock_ns((clockid_t)(~id << 3 | 6));
+}
+
 uint64_t gbi_tick_ns(void)
 {
     return 1000000000 / (uint64_t)sysconf(_SC_CLK_TCK);

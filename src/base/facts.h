@@ -32,6 +32,10 @@ bool gbi_scan_field(const char *text, const char *key, uint64_t *number);
 uint64_t gbi_process_cpu_ns(void);
 uint64_t gbi_thread_cpu_ns(void);
 
+/* That of this process's thread with that ID, far more cheaply than from /proc. 0 if it has ended.
+ */
+uint64_t gbi_task_cpu_ns(uint32_t id);
+
 /* The unit of the times in /proc's `stat` files. */
 uint64_t gbi_tick_ns(void);
 

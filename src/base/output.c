@@ -54,9 +54,10 @@ static int claim(gbi_output *output, const char *path)
     struct stat about;
     const bool is_regular = fstat(file, &about) == 0 && S_ISREG(about.st_mode);
     int error = 0;
-    /* A file system that has no locks is still written to. */
+    /* A file system that has no locks is still written to. ext4 flushes a file that was truncated
+     * as it is closed, so an empty one is spared that. */
     if (is_regular && ((flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
-                       ftruncate(file, 0) != 0)) {
+                       (lseek(file, 0, SEEK_END) != 0 && ftruncate(file, 0) != 0))) {
         error = errno;
     }
     char *kept = error == 0 ? strdup(path) : NULL;
@@ -147,7 +148,9 @@ void gbi_output_take_back(gbi_output *output, size_t size_bytes)
 
 void gbi_output_rewind(gbi_output *output)
 {
-    cut(output, 0);
+    if (output->size_bytes != 0) {
+        cut(output, 0);
+    }
 }
 
 void gbi_output_close(gbi_output *output)

@@ -21,6 +21,9 @@ void gbi_gpu_reader_finish(gbi_gpu_reader *reader)
 
 static void consult_card(gbi_devices *devices, const gbi_card *card, gbi_gpu_reading *gpu)
 {
+    const gb_device *preferred = card->routes;
+    gpu->name = preferred->desc.name;
+    gpu->memory_bytes = preferred->desc.memory_bytes;
     for (const gb_device *route = card->routes; route != NULL; route = route->next_route) {
         gpu->is_offered |= (route->bit & devices->automatic) != 0;
         gpu->is_software |= (route->bit & devices->on_host) != 0;
@@ -33,9 +36,7 @@ static void consult_card(gbi_devices *devices, const gbi_card *card, gbi_gpu_rea
     gpu->has_work = card->queue_depth != 0 || !gbi_list_is_empty(&card->occupants);
     gbi_unlock(&devices->quiet_lock);
     if (gpu->is_offered || gpu->has_work || gpu->launches != 0) {
-        gpu->selector = card->routes->selector;
-        gpu->name = card->routes->desc.name;
-        gpu->memory_bytes = card->routes->desc.memory_bytes;
+        gpu->selector = preferred->selector;
     }
 }
 

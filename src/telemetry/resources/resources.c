@@ -14,7 +14,6 @@ typedef enum ending { GOING_ON, BY_DESTROY, BY_EXIT, BY_EXIT_UNLOCKED } ending;
 struct gbi_resources {
     gbi_report report;
     gbi_thread thread;
-    bool is_joined;
     gbi_gpu_reader reader; /* these three are the thread's */
     gbi_instant instant;
     gbi_scribe scribe;
@@ -26,6 +25,7 @@ struct gbi_resources {
     gbi_condition changed;
     ending end;
     bool has_ended;
+    bool is_joined;
 };
 
 /* Drivers are left alone once the process is exiting. */
@@ -132,26 +132,27 @@ char *gbi_resources_summarize(gbi_resources *resources)
     return text;
 }
 
-/* Only the first to ask waits. */
+/* Exit is announced twice, and waits only once. */
 static void stop(gbi_resources *resources, ending end, uint64_t deadline_ns)
 {
     gbi_lock(&resources->lock);
-    if (resources->end == GOING_ON) {
-        resources->end = end;
-        gbi_condition_wake_all(&resources->changed);
-        while (!resources->has_ended &&
-               gbi_condition_wait(&resources->changed, &resources->lock, deadline_ns)) {
-        }
+    const bool waits = resources->end == GOING_ON || end == BY_DESTROY;
+    resources->end = resources->end == GOING_ON ? end : resources->end;
+    gbi_condition_wake_all(&resources->changed);
+    while (waits && !resources->has_ended &&
+           gbi_condition_wait(&resources->changed, &resources->lock, deadline_ns)) {
+    }
+    if (resources->has_ended && !resources->is_joined) {
+        gbi_thread_join(resources->thread); /* it has let go of the lock for the last time */
+        resources->is_joined = true;
     }
     gbi_unlock(&resources->lock);
 }
 
 void gbi_resources_stop(gbi_resources *resources)
 {
-    if (resources != NULL && !resources->is_joined) {
+    if (resources != NULL) {
         stop(resources, BY_DESTROY, GB_WAIT_FOREVER);
-        gbi_thread_join(resources->thread);
-        resources->is_joined = true;
     }
 }
 

@@ -41,11 +41,12 @@ static int by_id(const void *a, const void *b)
 static void read_schedule(gbi_followed *thread, const char *root)
 {
     char text[96];
+    uint64_t slices = 0;
     const char *rest = text;
     thread->knows_wait = gbi_fact_text(text, sizeof text, TASK "schedstat", root, thread->id) &&
                          gbi_scan_number(&rest, &thread->counters[GBI_RUN_NS]) &&
                          gbi_scan_number(&rest, &thread->counters[GBI_WAIT_NS]) &&
-                         gbi_scan_number(&rest, &thread->slices) && thread->slices != 0;
+                         gbi_scan_number(&rest, &slices) && slices != 0;
 }
 
 static bool read_stat(gbi_followed *thread, const char *root)
@@ -109,16 +110,22 @@ static void account(gbi_followed *thread, const gbi_followed *before, gbi_stretc
     thread->demand = thread->state == 'R' && never_slept ? 1 : fmin(cpu + waiting, 1);
 }
 
-/* False if it has ended. Most of many threads sleep, and those cost one short file. */
+/* Most of many threads sleep, and this spares their files. A made-up /proc has no clocks. */
+static bool is_still_asleep(const gbi_followed *thread, const char *root)
+{
+    return thread->state == 'S' && thread->knows_wait && root[0] == '\0' &&
+           thread->counters[GBI_RUN_NS] != 0 &&
+           gbi_task_cpu_ns(thread->id) == thread->counters[GBI_RUN_NS];
+}
+
+/* False if it has ended. */
 static bool update(gbi_threads *threads, gbi_followed *thread, const char *root,
                    gbi_stretch stretch)
 {
     const gbi_followed before = *thread;
-    read_schedule(thread, root);
-    const bool has_slept = thread->knows_wait && before.state == 'S' &&
-                           thread->slices == before.slices &&
-                           thread->counters[GBI_RUN_NS] == before.counters[GBI_RUN_NS];
-    if (!has_slept || (threads->rounds + thread->id) % ROUNDS_PER_REFRESH == 0) {
+    if ((threads->rounds + thread->id) % ROUNDS_PER_REFRESH == 0 ||
+        !is_still_asleep(thread, root)) {
+        read_schedule(thread, root);
         if (!read_stat(thread, root) || (before.state != '\0' && thread->birth != before.birth)) {
             *thread = before;
             return false;

@@ -31,7 +31,6 @@ typedef struct gbi_followed {
     bool knows_wait;
     char *affinity;                         /* from malloc; NULL if it is not known */
     uint64_t birth;                         /* tells it from a later thread with its ID */
-    uint64_t slices;                        /* how often it has been given a core */
     uint64_t counters[GBI_THREAD_COUNTERS]; /* as the kernel has them */
     uint64_t gains[GBI_THREAD_COUNTERS];    /* in the latest sample */
     uint64_t totals[GBI_THREAD_COUNTERS];   /* in all samples */

@@ -126,6 +126,58 @@ static void real_threads_on_one_core_are_named(void **state)
     assert_contains(text, formatted("were crowded on core %d for", core));
 }
 
+static gb_status work_when_told(void *ends, unsigned index)
+{
+    (void)index;
+    pthread_setname_np(pthread_self(), "sleeper");
+    char told = 0;
+    const bool is_told = read(*(int *)ends, &told, 1) == 1;
+    for (const uint64_t start_ns = gbi_thread_cpu_ns(); gbi_thread_cpu_ns() - start_ns < 2000000;) {
+    }
+    pthread_setname_np(pthread_self(), "worked");
+    return is_told && read(*(int *)ends, &told, 1) == 1 ? GB_OK : GB_ERROR_SYSTEM;
+}
+
+static const gbi_followed *await_sleeper(gbi_threads *threads, const char *name)
+{
+    for (const uint64_t deadline_ns = gbi_deadline_ns(PATIENCE_NS); gbi_now_ns() < deadline_ns;
+         gbi_sleep_ns(1000000)) {
+        gbi_threads_read(threads, "", (gbi_stretch){.seconds = 1});
+        for (size_t i = 0; i < threads->live_count; i++) {
+            const gbi_followed *thread = threads->live[i];
+            if (strcmp(thread->name, name) == 0 && thread->state == 'S' &&
+                thread->gains[GBI_RUN_NS] == 0) {
+                return thread;
+            }
+        }
+    }
+    fail_test("no thread called %s has gone to sleep", name);
+}
+
+static void a_real_thread_is_followed_through_sleep_work_and_its_end(void **state)
+{
+    (void)state;
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    test_thread *worker = thread_begin(work_when_told, ends);
+    gbi_threads threads = {0};
+    const gbi_followed *followed = await_sleeper(&threads, "sleeper");
+    assert_true(gbi_task_cpu_ns(followed->id) > 0);
+    assert_int_equal(write(ends[1], "x", 1), 1);
+    assert_ptr_equal(await_sleeper(&threads, "worked"), followed);
+    assert_true(followed->totals[GBI_VOLUNTARY_SWITCHES] >= 1);
+    assert_true(!followed->knows_wait || followed->totals[GBI_RUN_NS] >= 2000000);
+    assert_int_equal(write(ends[1], "x", 1), 1);
+    assert_ok(thread_end(worker));
+    for (const uint64_t deadline_ns = gbi_deadline_ns(PATIENCE_NS); !followed->has_ended;) {
+        assert_true(gbi_now_ns() < deadline_ns);
+        gbi_threads_read(&threads, "", (gbi_stretch){.seconds = 1});
+    }
+    gbi_threads_finish(&threads);
+    close(ends[0]);
+    close(ends[1]);
+}
+
 static void a_job_that_waits_on_a_slow_link_is_named(void **state)
 {
     (void)state;
@@ -262,7 +314,7 @@ static void a_forked_child_leaves_its_parents_file_alone(void **state)
 {
     (void)state;
 #if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
-    need(false, "sanitizer that can follow a fork with threads");
+    skip(); /* neither can follow a fork with threads */
 #endif
     const pid_t parent = start_child("fork");
     assert_child_succeeds(parent);
@@ -294,6 +346,7 @@ int run_running_tests(void)
         MONITOR_TEST(the_monitor_is_off_unless_the_policy_says_otherwise),
         MONITOR_TEST(a_short_healthy_run_raises_nothing_and_has_its_report),
         MONITOR_TEST(real_threads_on_one_core_are_named),
+        MONITOR_TEST(a_real_thread_is_followed_through_sleep_work_and_its_end),
         MONITOR_TEST(a_job_that_waits_on_a_slow_link_is_named),
         MONITOR_TEST(a_sensor_is_read_and_one_that_hangs_holds_no_sample_up),
         MONITOR_TEST(with_no_file_or_no_room_the_report_goes_to_the_log),
