@@ -21,6 +21,7 @@ gpubridge_add_part(schedule
   learning.c
   lines.c
   loader.c
+  lottery.c
   outbox.c
   placement.c
   rebuild.c

@@ -1,22 +1,8 @@
-/* Picks the launches to time, and puts what they took in the counters. */
+/* Puts launches, and what they took, in the counters. */
 #include "schedule/stopwatch.h"
 
+#include "schedule/lottery.h"
 #include "schedule/scheduler.h"
-
-/* Timing a launch costs about 1% of this. */
-#define QUICK_NS 10000
-
-/* No gap is longer than one part in RAMP of the quick launches so far, so a kernel's histograms
- * never lag far behind its count. */
-enum { LONGEST_GAP = 256, RAMP = 32 };
-
-/* The finalizer of SplitMix64. */
-static uint64_t scramble(uint64_t value)
-{
-    value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
-    return value ^ value >> 31;
-}
 
 void gbi_stopwatch_start_timed(gbi_task *task, double work)
 {
@@ -26,26 +12,15 @@ void gbi_stopwatch_start_timed(gbi_task *task, double work)
     stopwatch->submitted_at_ns = now_ns;
     stopwatch->run_ns = 0;
     stopwatch->work = (float)work;
-    stopwatch->weight = 1;
-    if (work >= lottery->quick_work) {
-        return;
-    }
-    stopwatch->weight += (uint16_t)lottery->passed;
-    lottery->quick_count += stopwatch->weight;
-    const bool are_frequent =
-        now_ns - lottery->picked_at_ns < (uint64_t)QUICK_NS * stopwatch->weight;
-    const uint64_t longest = gbi_min(lottery->quick_count / RAMP + 1, LONGEST_GAP);
-    lottery->left = are_frequent ? (uint32_t)(scramble(lottery->quick_count) % longest) : 0;
-    lottery->passed = lottery->left;
-    lottery->picked_at_ns = now_ns;
+    stopwatch->weight = work < lottery->quick_work ? gbi_lottery_draw(lottery, now_ns) : 1;
 }
 
 static void expect_more_like(const gbi_stopwatch *stopwatch, uint64_t elapsed_ns)
 {
     gbi_lottery *lottery = &stopwatch->counters->lottery;
-    if (elapsed_ns >= QUICK_NS && stopwatch->work < lottery->quick_work) {
+    if (elapsed_ns >= GBI_QUICK_NS && stopwatch->work < lottery->quick_work) {
         lottery->quick_work = stopwatch->work / 2;
-    } else if (elapsed_ns < QUICK_NS && stopwatch->work >= lottery->quick_work) {
+    } else if (elapsed_ns < GBI_QUICK_NS && stopwatch->work >= lottery->quick_work) {
         lottery->quick_work = stopwatch->work * 2;
     }
 }

@@ -1,5 +1,6 @@
 /* What is counted of launches, copies, compiles and faults. */
 #include "observe/metrics/fixture.h"
+#include "schedule/lottery.h"
 #include "support/folder.h"
 
 #include <math.h>
@@ -106,23 +107,56 @@ static void a_long_kernel_is_timed_every_time_with_and_without_turns(void **stat
     assert_true(figure("device_busy_seconds_total", "device=cpu:0") >= 0.004);
 }
 
-/* A sample at any even stride would give the rare tenant all of the launches, or none. */
-static void a_sample_of_quick_launches_does_not_keep_step_with_a_pattern(void **state)
+enum { LONGEST_GAP = 256, PERIOD = 16 };
+
+/* On a clock of its own. Adds up the weights by each launch's place in a period, and gives how many
+ * launches were timed. */
+static uint64_t sample(uint64_t launches, uint64_t interval_ns, uint64_t weights[PERIOD])
+{
+    gbi_lottery lottery = {0};
+    uint64_t timed = 0;
+    for (uint64_t i = 0; i < launches; i++) {
+        if (lottery.left != 0) {
+            lottery.left--;
+        } else {
+            weights[i % PERIOD] += gbi_lottery_draw(&lottery, i * interval_ns);
+            timed++;
+        }
+    }
+    return timed;
+}
+
+static void the_sample_does_not_keep_step_with_a_pattern(void **state)
 {
     (void)state;
-    enum { LAUNCHES = 40000, LONGEST_GAP = 256 };
+    enum { EACH = 400000 };
+    uint64_t weights[PERIOD] = {0};
+    assert_in_range(sample((uint64_t)EACH * PERIOD, 200, weights), 1, EACH * PERIOD / 120);
+    for (size_t i = 0; i < PERIOD; i++) {
+        assert_in_range(weights[i], EACH - EACH / 12, EACH + EACH / 12);
+    }
+}
+
+static void the_first_quick_launches_and_rare_ones_are_all_timed(void **state)
+{
+    (void)state;
+    uint64_t weights[PERIOD] = {0};
+    assert_int_equal(sample(32, 200, weights), 32);
+    assert_int_equal(sample(10000, GBI_QUICK_NS, weights), 10000);
+}
+
+static void quick_launches_are_counted_exactly_and_histograms_keep_up(void **state)
+{
+    (void)state;
+    enum { LAUNCHES = 10000 };
     assert_ok(try_start(""));
-    define_tenant("rare");
     gb_kernel *kernel = new_idle_kernel("idle");
     for (int i = 0; i < LAUNCHES; i++) {
-        assert_ok(run_for(i % 4 == 0 ? "rare" : NULL, kernel));
+        assert_ok(run_for(NULL, kernel));
     }
     assert_figure("kernel_launches_total", "kernel=idle", LAUNCHES);
-    assert_figure("tenant_launches_total", "tenant=rare", LAUNCHES / 4);
-    assert_in_range(counted_above("kernel_latency_seconds", "", 0), LAUNCHES - LONGEST_GAP,
+    assert_in_range(counted_above("kernel_latency_seconds", "", 0), LAUNCHES - LONGEST_GAP + 1,
                     LAUNCHES);
-    assert_in_range(counted_above("tenant_latency_seconds", "tenant=rare", 0), LAUNCHES / 10,
-                    LAUNCHES * 4 / 10);
 }
 
 static void a_retry_is_an_error_of_the_device_and_no_failure_of_the_launch(void **state)
@@ -280,7 +314,9 @@ int run_launch_tests(void)
         TEST(launches_and_copies_are_counted_where_they_happen),
         TEST(held_work_is_queued_and_its_time_is_waiting),
         TEST(a_long_kernel_is_timed_every_time_with_and_without_turns),
-        TEST(a_sample_of_quick_launches_does_not_keep_step_with_a_pattern),
+        TEST(the_sample_does_not_keep_step_with_a_pattern),
+        TEST(the_first_quick_launches_and_rare_ones_are_all_timed),
+        TEST(quick_launches_are_counted_exactly_and_histograms_keep_up),
         TEST(a_retry_is_an_error_of_the_device_and_no_failure_of_the_launch),
         TEST(a_failing_device_trips_its_breaker_and_work_falls_back),
         TEST(a_loss_shows_in_health_and_rebuilds),

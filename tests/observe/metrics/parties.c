@@ -47,6 +47,7 @@ static void counts_outlive_a_tenant_and_go_on_with_its_successor(void **state)
         assert_ok(gb_tenant_remove(runtime, "guest"));
 
         assert_figure("tenant_launches_total", "tenant=guest", 2 * round);
+        assert_int_equal(counted_above("tenant_latency_seconds", "tenant=guest", 0), 2 * round);
         assert_figure("tenant_failures_total", "tenant=guest", round);
         assert_figure("tenant_refusals_total", "tenant=guest", round);
         assert_true(seconds > 0 && figure("tenant_device_seconds_total", "") == seconds);
