@@ -19,16 +19,18 @@ void rank_add_finding(rank *process, const cJSON *record)
     *APPEND(process->findings, process->finding_count) = found;
 }
 
-/* Whether a thread is in a call that passes messages between ranks. */
+bool is_mpi_call(const char *function)
+{
+    return strncmp(function + (function[0] == 'P'), "MPI_", strlen("MPI_")) == 0;
+}
+
 static bool has_exchange(const cJSON *record)
 {
-    static const char *const prefixes[] = {"MPI_", "PMPI_"};
+
     EACH_ITEM (stack, record, "stacks") {
         EACH_ITEM (frame, stack, "frames") {
-            for (size_t i = 0; i < COUNT(prefixes); i++) {
-                if (strncmp(string_in(frame, "function"), prefixes[i], strlen(prefixes[i])) == 0) {
-                    return true;
-                }
+            if (is_mpi_call(string_in(frame, "function"))) {
+                return true;
             }
         }
     }

@@ -72,7 +72,9 @@ static void find_cut_short(const job *all, problem_list *found)
     if (cut.example == NULL) {
         return;
     }
-    const char *first_end = amount(cut.example->shift + cut.example->duration, IN_SECONDS);
+    const double earliest = cut.example->shift + cut.example->duration;
+    const bool is_one_early = latest - earliest > 2 * zero_if_unknown(cut.example->interval);
+    const char *first_end = amount(earliest, IN_SECONDS);
     problem *added =
         problems_add(found, IS_INCOMPLETE,
                      cut.ranks.count == 1 ? "The report was cut short"
@@ -80,8 +82,9 @@ static void find_cut_short(const job *all, problem_list *found)
     added->ranks = cut.ranks;
     added->example = cut.example;
     added->text =
-        cut.ranks.count == 1
-            ? words("It stops at %s.", first_end)
+        cut.ranks.count == 1 ? words("It stops at %s.", first_end)
+        : !is_one_early
+            ? words("They all stop at about %s.", amount(latest, IN_SECONDS))
             : words("The first to stop is that of %s, at %s, and the last stops at %s.",
                     job_name_one(all, cut.example), first_end, amount(latest, IN_SECONDS));
     added->advice = "Such a process crashed, was killed, is still running, or ran out of disk. Its "

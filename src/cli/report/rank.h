@@ -135,6 +135,8 @@ tally rank_tally(const rank *process, figure_id figure);
 /* The mean share from the sensors, or with none, that of its own kernels. */
 double rank_gpu_use(const rank *process);
 
+bool is_mpi_call(const char *function);
+
 /* One that never ended lasts as long as the file. */
 double stall_end(const rank *process, const stall *wait);
 

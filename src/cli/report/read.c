@@ -68,7 +68,8 @@ static gb_status begin_rank(job *all, const cJSON *header, const char *path, siz
                       path, version, VERSION);
     }
     if (version != VERSION) {
-        return REFUSE("'%s' is damaged: its header has no `version` that ever existed", path);
+        return REFUSE("'%s' is damaged: the `version` in its header is not a number from 1 up",
+                      path);
     }
     rank *process = APPEND(all->ranks, all->rank_count);
     *process = (rank){.path = path, .most_points = most_points};
@@ -99,7 +100,8 @@ static gb_status refuse_kind(const reader *from, const cJSON *first, const char 
 static gb_status read_records(job *all, reader *from, const char *path, size_t most_points)
 {
     const size_t first_rank = all->rank_count;
-    size_t unread_count = 0; /* these are damage only if a record follows them */
+    size_t unread_count = 0;
+    bool is_line_whole = false; /* the last of those has its end, which a crash does not leave */
     gb_status status = GB_OK;
     while (status == GB_OK && find_record(from)) {
         const size_t began_at = from->at;
@@ -108,20 +110,27 @@ static gb_status read_records(job *all, reader *from, const char *path, size_t m
             status = begin_rank(all, record, path, most_points);
             unread_count = 0;
         } else if (all->rank_count == first_rank) {
-            const bool is_cut = begins_like_a_report(from->bytes + began_at, from->at - began_at) &&
-                                !find_record(from);
-            status = is_cut ? GB_OK : refuse_kind(from, record, path);
+            if (!begins_like_a_report(from->bytes + began_at, from->at - began_at)) {
+                status = refuse_kind(from, record, path);
+            } else if (find_record(from)) {
+                status = REFUSE("'%s' is damaged, or is not a gpubridge report: its first line is "
+                                "not a whole header",
+                                path);
+            }
         } else if (record != NULL) {
             all->ranks[all->rank_count - 1].damaged_count += unread_count;
             rank_add(&all->ranks[all->rank_count - 1], record);
             unread_count = 0;
         } else {
             unread_count++;
+            is_line_whole = from->bytes[from->at] != '\0';
         }
         cJSON_Delete(record);
     }
     if (all->rank_count == first_rank) {
         *APPEND(all->blank_paths, all->blank_count) = path;
+    } else if (is_line_whole) {
+        all->ranks[all->rank_count - 1].damaged_count += unread_count;
     }
     return status;
 }

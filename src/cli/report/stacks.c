@@ -9,36 +9,42 @@ enum { MOST_FRAMES = 256, MOST_NAMES = 3, MOST_BRANCHES = 12, MOST_LINES = 2000,
 typedef struct call {
     const char *module; /* these two are in a rank's records, and not yet printable */
     const char *function;
-    double offset; /* NAN for any place in the function */
+    double offset; /* NAN if the threads are at several */
+    bool is_innermost;
+    bool is_in_mpi; /* below a call to MPI, where ranks differ by chance */
     struct call *callees;
     size_t callee_count;
 
     /* Of the threads that pass through it. */
     number_set ranks;
     size_t thread_count;
-    size_t ending_count; /* those that are here, and no deeper */
     const char *names[MOST_NAMES + 1];
     size_t name_count;
-    const char *state; /* that all of those which end here have, or "" */
+    const char *state; /* that all of them have, or "" */
     bool is_notable;   /* one is a main thread, or is not asleep */
     size_t sequence;
 } call;
 
-static call *find_callee(call *caller, const char *module, const char *function, double offset)
+/* Where a running thread happens to be in its innermost function does not set it apart. */
+static call *find_callee(call *caller, const char *module, const char *function, double offset,
+                         bool is_innermost)
 {
     for (size_t i = 0; i < caller->callee_count; i++) {
         call *callee = &caller->callees[i];
-        if ((callee->offset == offset || (isnan(callee->offset) && isnan(offset))) &&
+        const bool is_at_offset =
+            callee->offset == offset || (isnan(callee->offset) && isnan(offset));
+        if (callee->is_innermost == is_innermost && (is_innermost || is_at_offset) &&
             is_same(callee->module, module) && is_same(callee->function, function)) {
+            callee->offset = is_at_offset ? offset : NAN;
             return callee;
         }
     }
     call *added = APPEND(caller->callees, caller->callee_count);
-    *added = (call){module, function, offset, .sequence = caller->callee_count};
+    *added = (call){module, function, offset, is_innermost, .sequence = caller->callee_count};
     return added;
 }
 
-static void add_threads(call *frame, const rank *process, const cJSON *stack, bool is_last)
+static void add_threads(call *frame, const rank *process, const cJSON *stack)
 {
     set_add(&frame->ranks, process->number, process->number);
     EACH_ITEM (thread, stack, "threads") {
@@ -53,9 +59,7 @@ static void add_threads(call *frame, const rank *process, const cJSON *stack, bo
         }
         frame->thread_count++;
         frame->is_notable |= number_in(thread, "tid") == process->pid || !is_same(state, "S");
-        if (is_last) {
-            frame->state = frame->ending_count++ == 0 || is_same(frame->state, state) ? state : "";
-        }
+        frame->state = frame->thread_count == 1 || is_same(frame->state, state) ? state : "";
     }
 }
 
@@ -69,19 +73,19 @@ static void add_stack(call *root, const rank *process, const cJSON *stack)
     }
     if (count == 0) {
         const char *why = string_in(stack, "missing");
-        add_threads(
-            find_callee(root, "", words("No stack%s%s", why[0] != '\0' ? ": " : "", why), NAN),
-            process, stack, true);
+        add_threads(find_callee(root, "", words("No stack%s%s", why[0] != '\0' ? ": " : "", why),
+                                NAN, true),
+                    process, stack);
     }
     for (call *frame = root; count-- > 0;) {
         const char *module = string_in(frames[count], "module");
         const char *function = string_in(frames[count], "function");
         const char *slash = strrchr(module, '/');
-        /* Where a running thread happens to be, in its innermost function, tells nothing. */
-        const double offset =
-            count == 0 && function[0] != '\0' ? NAN : number_in(frames[count], "offset");
-        frame = find_callee(frame, slash != NULL ? slash + 1 : module, function, offset);
-        add_threads(frame, process, stack, count == 0);
+        const bool is_in_mpi = frame->is_in_mpi || is_mpi_call(frame->function);
+        frame = find_callee(frame, slash != NULL ? slash + 1 : module, function,
+                            number_in(frames[count], "offset"), count == 0);
+        frame->is_in_mpi = is_in_mpi;
+        add_threads(frame, process, stack);
     }
 }
 
@@ -107,7 +111,7 @@ static void put_frame(FILE *out, const call *frame)
             frame->function[0] != '\0' ? html(frame_name(frame)) : "?",
             html(printable(frame->module)),
             isnan(frame->offset) ? "" : words("+0x%llx", (unsigned long long)frame->offset));
-    if (frame->ending_count > 0 && frame->state[0] != '\0') {
+    if (frame->is_innermost && frame->state[0] != '\0') {
         fprintf(out, " <em>%s</em>", html(state_name(printable(frame->state))));
     }
     fputs("</li>\n", out);
@@ -115,7 +119,7 @@ static void put_frame(FILE *out, const call *frame)
 
 static bool goes_straight_on(const call *frame)
 {
-    return frame->callee_count == 1 && frame->ending_count == 0;
+    return frame->callee_count == 1;
 }
 
 static void put_summary(FILE *out, const job *all, const call *first)
@@ -124,7 +128,7 @@ static void put_summary(FILE *out, const job *all, const call *first)
     for (const call *frame = first; goes_straight_on(frame); frame = frame->callees) {
         telling = frame->callees->function[0] != '\0' ? frame->callees : telling;
     }
-    fprintf(out, "<details%s><summary>", first->is_notable ? " open" : "");
+    fprintf(out, "<details%s><summary>", first->is_notable && !first->is_in_mpi ? " open" : "");
     if (all->rank_count > 1) {
         fprintf(out, "<span class=\"ranks\">%s</span> ", job_name_set(all, &first->ranks));
     }
@@ -185,7 +189,7 @@ static void finish_call(call *frame)
 
 void put_stacks(FILE *out, const job *all)
 {
-    call root = {.module = NULL};
+    call root = {.function = ""};
     for (const rank *process = all->ranks; process < all->ranks + all->rank_count; process++) {
         const cJSON *stack = NULL;
         cJSON_ArrayForEach (stack, process->stacks) {

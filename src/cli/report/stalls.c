@@ -104,9 +104,9 @@ static void find_mutual_wait(const job *all, problem_list *found)
         const char *rest = job_name_set(all, others.count > 0 ? &others : &all->missing);
         problem *added = problems_add(found, IS_STUCK,
                                       words("%s %s waiting, perhaps for %s", names, verb, rest));
-        added->text = words("%s %s stalled in a wait %s. There is no %s from %s.", sentence(names),
-                            waiting.count == 1 ? "was" : "were all", when,
-                            others.count > 0 ? "word of such a wait" : "report", rest);
+        added->text = words("%s stalled in a wait %s, while %s %s.",
+                            waiting.count == 1 ? "It was" : "They were all", when, rest,
+                            others.count > 0 ? "reported no such wait" : "gave no report");
         added->advice = words("Look first at %s.", rest);
         added->example = suspect;
     }

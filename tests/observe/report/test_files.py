@@ -70,6 +70,7 @@ class Reading(ReportTest):
         page = self.page_of(b"".join([*lines[:2], lines[2][:99] + b"\n", *lines[3:]]))
         self.assertIn("1 line", page.problems["A file is damaged"])
         self.assertIn("A GPU is idle", page.problems)
+        self.assertIn("A file is damaged", self.page_of(VERSION_1[:-2] + b",}\n").problems)
 
     def test_a_rank_that_died_in_its_first_line_costs_only_itself(self):
         Path("1.jsonl").write_bytes(b"")
@@ -131,6 +132,7 @@ class Writing(ReportTest):
             (VERSION_1.replace(b'"version":1', b'"version":2'), "version 2"),
             (VERSION_1.replace(b'"version":1', b'"version":"x"'), "damaged"),
             (VERSION_1.split(b"\n", 1)[1], "header"),
+            (VERSION_1.replace(b'"pid":', b'"pid"'), "not a whole header"),
             (gzip.compress(VERSION_1), "compressed"),
             (VERSION_1.decode().encode("utf-16"), "UTF-16"),
             (b'{"traceEvents":[]}', "not a gpubridge report"),
