@@ -19,7 +19,7 @@ refuse() { say "$@"; exit 2; }
   plugin_packages=(g++ ocl-icd-opencl-dev libvulkan-dev glslang-dev spirv-tools spirv-headers)
   driver_packages=(pocl-opencl-icd mesa-vulkan-drivers)
   test_packages=(libcmocka-dev glslang-tools vulkan-validationlayers locales python3-numpy
-    python3-png)
+    python3-png libopenmpi-dev)
   baseline_packages=(libhwy-dev libstarpu-dev libopenblas-dev libclblast-dev libcaf-dev)
 }
 
@@ -53,6 +53,7 @@ is_present() {
     libcaf-dev) [[ -f $(library_path libcaf_core.so) ]] ;;
     libhwy-dev) has_module libhwy-contrib ;;
     libopenblas-dev) has_module openblas ;;
+    libopenmpi-dev) has_module ompi-c ;;
     libstarpu-dev) has_module starpu-1.4 || has_module starpu-1.3 ;;
     pocl-opencl-icd) has_file '/etc/OpenCL/vendors/pocl*.icd' ;;
     mesa-vulkan-drivers) has_file '/usr/share/vulkan/icd.d/lvp_icd*.json' ;;

@@ -111,10 +111,14 @@ static void find_damage(const job *all, problem_list *found)
 
 static const char *finding_title(const char *kind)
 {
-    static const char *const titles[][2] = {{"crowded_threads", "Threads are crowded"},
-                                            {"idle_cores", "Cores are idle"},
-                                            {"idle_gpu", "A GPU is idle"},
-                                            {"copy_bound", "Copies cost more than their kernels"}};
+    static const char *const titles[][2] = {
+        {"crowded_threads", "Threads are crowded"},
+        {"cpu_throttled", "The CPU quota throttled the process"},
+        {"memory_near_limit", "Memory came near its limit"},
+        {"gpu_throttled", "A GPU was throttled"},
+        {"idle_cores", "Cores are idle"},
+        {"idle_gpu", "A GPU is idle"},
+        {"copy_bound", "Copies cost more than their kernels"}};
     for (size_t i = 0; i < COUNT(titles); i++) {
         if (is_same(kind, titles[i][0])) {
             return titles[i][1];
@@ -130,19 +134,19 @@ static const char *finding_title(const char *kind)
 /* The first rank that has a kind speaks for the rest, with a sentence for each of its GPUs. */
 static void group_findings(const job *all, problem_list *found)
 {
-    const char *kinds[MOST_KINDS];
+    const char *kinds[MOST_KINDS] = {NULL};
     const size_t first = found->count;
     for (const rank *process = all->ranks; process < all->ranks + all->rank_count; process++) {
         for (size_t i = 0; i < process->finding_count; i++) {
             const finding *each = &process->findings[i];
             size_t kind = 0;
-            while (first + kind < found->count && !is_same(kinds[kind], each->kind)) {
+            while (kind < MOST_KINDS && kinds[kind] != NULL && !is_same(kinds[kind], each->kind)) {
                 kind++;
             }
             if (each->is_withdrawn || kind == MOST_KINDS) {
                 continue;
             }
-            if (first + kind == found->count) {
+            if (kinds[kind] == NULL) {
                 kinds[kind] = each->kind;
                 problem *added = problems_add(found, IS_WASTEFUL, finding_title(each->kind));
                 added->example = process;

@@ -17,7 +17,7 @@ static locale_t utf8;
 
 void *with_room(void *items, size_t count, size_t item_bytes)
 {
-    if ((count & (count - 1)) == 0) {
+    if (items == NULL || (count & (count - 1)) == 0) {
         items = reallocate(items, (count > 0 ? 2 * count : 1) * item_bytes);
     }
     memset((char *)items + count * item_bytes, 0, item_bytes);
