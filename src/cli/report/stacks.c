@@ -40,7 +40,8 @@ static call *find_callee(call *caller, const char *module, const char *function,
         }
     }
     call *added = APPEND(caller->callees, caller->callee_count);
-    *added = (call){module, function, offset, is_innermost, .sequence = caller->callee_count};
+    *added = (call){module,       function,    offset,
+                    is_innermost, .state = "", .sequence = caller->callee_count};
     return added;
 }
 
