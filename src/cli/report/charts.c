@@ -83,7 +83,8 @@ static const char *row_name(const char *noun, double first, double last)
 static bool put_rank_map(FILE *out, const job *all, figure_id figure)
 {
     heat_map drawn = {words("%s, by %s", figure_facts[figure].title, all->noun),
-                      figure_facts[figure].kind, axis_length(all), .full = 1};
+                      figure_facts[figure].kind, axis_length(all),
+                      .full = figure == FIGURE_CPU ? 0.25 : 1};
     const size_t share = per_row(all->rank_count);
     bool has_any = false;
     for (size_t i = 0; i < all->rank_count; i++) {
@@ -99,7 +100,7 @@ static bool put_rank_map(FILE *out, const job *all, figure_id figure)
                           MAP_COLUMNS);
             has_any |= owners[j].figures[figure].count > 0;
         }
-        drawn.full = fmax(drawn.full, round(tally_max(rank_tally(process, figure))));
+        drawn.full = fmax(drawn.full, round(4 * tally_max(rank_tally(process, figure))) / 4);
     }
     if (has_any) {
         put_heat_map(out, &drawn);

@@ -7,10 +7,15 @@
 #include <stdbool.h>
 
 /* No figure is negative or beyond this bound, so neither troubles the arithmetic. */
+static inline double number_of(const cJSON *item)
+{
+    const double value = cJSON_GetNumberValue(item);
+    return value >= 0 && value <= 1e18 ? value : NAN;
+}
+
 static inline double number_in(const cJSON *object, const char *field)
 {
-    const double value = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(object, field));
-    return value >= 0 && value <= 1e18 ? value : NAN;
+    return number_of(cJSON_GetObjectItemCaseSensitive(object, field));
 }
 
 static inline const char *string_in(const cJSON *object, const char *field)

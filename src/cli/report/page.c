@@ -131,7 +131,8 @@ static void put_each_rank(FILE *out, const job *all, const problem_list *found)
     is_chosen = choose_ranks(all, found, MOST_DETAILED_RANKS);
     for (size_t i = 0; i < all->rank_count; i++) {
         if (is_chosen[i] && all->ranks[i].sample_count > 0) {
-            fprintf(out, "<details><summary>Cores, threads and GPUs of %s</summary>\n",
+            fprintf(out, "<details><summary>%s of %s</summary>\n",
+                    all->ranks[i].gpu_count > 0 ? "Cores, threads and GPUs" : "Cores and threads",
                     job_name_one(all, &all->ranks[i]));
             put_lane_maps(out, all, &all->ranks[i]);
             put_figure_table(out, &all->ranks[i]);

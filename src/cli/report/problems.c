@@ -1,9 +1,15 @@
-/* Gathers what is wrong: the files that are lacking, and the monitor's findings. */
+/* Gathers what is wrong: files that are lacking, the monitor's findings, and crowded ranks. */
 #include "problems.h"
 
 #include <ctype.h>
 
 enum { MOST_PATHS = 3, MOST_KINDS = 64 };
+
+/* Of threads that wait for a core, on average. */
+#define LEAST_WAITING 0.25
+
+/* A shorter one is mostly its start. */
+#define SHORTEST_RUN_SECONDS 3
 
 const char *sentence(const char *text)
 {
@@ -109,6 +115,50 @@ static void find_damage(const job *all, problem_list *found)
     }
 }
 
+static bool has_same_cores(const rank *a, const rank *b)
+{
+    bool is_alike = a->core_count == b->core_count && is_same(a->host, b->host);
+    for (size_t i = 0; is_alike && i < a->core_count; i++) {
+        is_alike = a->cores[i].id == b->cores[i].id;
+    }
+    return is_alike;
+}
+
+static bool waits_for_cores(const rank *process)
+{
+    return process->core_count > 0 && process->duration >= SHORTEST_RUN_SECONDS &&
+           tally_mean(rank_tally(process, FIGURE_WAITING)) >= LEAST_WAITING;
+}
+
+/* No rank's own monitor can see this, since each may have just one busy thread. */
+static void find_crowded_ranks(const job *all, problem_list *found)
+{
+    const rank *const end = all->ranks + all->rank_count;
+    problem *added = NULL;
+    for (const rank *process = all->ranks; process < end && !all->is_staggered; process++) {
+        size_t count = 0;
+        for (const rank *other = all->ranks; other < end && waits_for_cores(process); other++) {
+            count += has_same_cores(process, other) && waits_for_cores(other);
+        }
+        if (count > process->core_count && added == NULL) {
+            added = problems_add(found, IS_WASTEFUL,
+                                 words("Too many %s share the same cores",
+                                       is_same(all->noun, "rank") ? "ranks" : "processes"));
+            added->text =
+                words("On %s, %s took turns on %s. In %s, threads spent %s waiting for one.",
+                      process->host, counted(count, all->noun),
+                      counted(process->core_count, "core"), job_name_one(all, process),
+                      amount(rank_tally(process, FIGURE_WAITING).sum, IN_SECONDS));
+            added->advice = "Start fewer on each host, or bind each to cores of its own (mpirun "
+                            "--bind-to, srun --cpu-bind).";
+            added->example = process;
+        }
+        if (count > process->core_count) {
+            set_add(&added->ranks, process->number, process->number);
+        }
+    }
+}
+
 static const char *finding_title(const char *kind)
 {
     static const char *const titles[][2] = {
@@ -183,6 +233,7 @@ void problems_find(const job *all, problem_list *found)
     find_missing(all, found);
     find_cut_short(all, found);
     find_damage(all, found);
+    find_crowded_ranks(all, found);
     group_findings(all, found);
     problems_find_outliers(all, found);
     SORT(found->items, found->count, by_gravity);

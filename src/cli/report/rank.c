@@ -58,27 +58,6 @@ static consumer *find_gpu(rank *process, const cJSON *item)
     return gpu;
 }
 
-void rank_begin(rank *process, const cJSON *header)
-{
-    process->program = printable(string_in(header, "program"));
-    process->host = printable(string_in(header, "host"));
-    process->job = printable(string_in(header, "job"));
-    process->launcher = printable(string_in(header, "launcher"));
-    process->pid = zero_if_unknown(number_in(header, "pid"));
-    process->start = zero_if_unknown(number_in(header, "start"));
-    process->interval = number_in(header, "interval");
-    process->given_rank = place_in(header, "rank");
-    process->job_size = place_in(header, "ranks");
-    const int cores = cJSON_GetArraySize(cJSON_GetObjectItemCaseSensitive(header, "cores"));
-    double *limits = process->process.limits;
-    limits[FIGURE_CPU] =
-        zero_if_unknown(fmin(cores > 0 ? (double)cores : NAN, number_in(header, "cpu_quota")));
-    limits[FIGURE_MEMORY] = zero_if_unknown(number_in(header, "memory_limit"));
-    EACH_ITEM (item, header, "gpus") {
-        find_gpu(process, item);
-    }
-}
-
 /* Samples mostly list them in one order, so the search starts at the last one found. */
 static lane *find_lane(lane *lanes, size_t count, double id, size_t *latest)
 {
@@ -92,9 +71,8 @@ static lane *find_lane(lane *lanes, size_t count, double id, size_t *latest)
     return NULL;
 }
 
-static lane *find_core(rank *process, const cJSON *item, size_t *latest)
+static lane *find_core(rank *process, double id, size_t *latest)
 {
-    const double id = number_in(item, "id");
     lane *core = find_lane(process->cores, process->core_count, id, latest);
     if (core == NULL && !isnan(id) && process->core_count < MOST_CORES) {
         core = APPEND(process->cores, process->core_count);
@@ -133,13 +111,39 @@ static lane *find_thread(rank *process, const cJSON *item, size_t *latest)
     return thread;
 }
 
+void rank_begin(rank *process, const cJSON *header)
+{
+    process->program = printable(string_in(header, "program"));
+    process->host = printable(string_in(header, "host"));
+    process->job = printable(string_in(header, "job"));
+    process->launcher = printable(string_in(header, "launcher"));
+    process->pid = zero_if_unknown(number_in(header, "pid"));
+    process->start = zero_if_unknown(number_in(header, "start"));
+    process->interval = number_in(header, "interval");
+    process->given_rank = place_in(header, "rank");
+    process->job_size = place_in(header, "ranks");
+    /* A short sample may leave out some of these. */
+    size_t latest = 0;
+    EACH_ITEM (item, header, "cores") {
+        find_core(process, number_of(item), &latest);
+    }
+    const size_t cores = process->core_count;
+    double *limits = process->process.limits;
+    limits[FIGURE_CPU] =
+        zero_if_unknown(fmin(cores > 0 ? (double)cores : NAN, number_in(header, "cpu_quota")));
+    limits[FIGURE_MEMORY] = zero_if_unknown(number_in(header, "memory_limit"));
+    EACH_ITEM (item, header, "gpus") {
+        find_gpu(process, item);
+    }
+}
+
 /* Gives the mean over the cores. */
 static double sample_cores(rank *process, const cJSON *sample, double from, double to)
 {
     tally all = {0};
     size_t latest = 0;
     EACH_ITEM (item, sample, "cores") {
-        lane *core = find_core(process, item, &latest);
+        lane *core = find_core(process, number_in(item, "id"), &latest);
         const double busy = number_in(item, "busy");
         if (core != NULL && !isnan(busy)) {
             series_add(&core->busy, from, to, busy, process->most_points / 4);
@@ -240,7 +244,7 @@ static void add_end(rank *process, const cJSON *end, double seconds)
     take_consumers(process, end, seconds, true);
     size_t latest = 0;
     EACH_ITEM (item, end, "cores") {
-        lane *core = find_core(process, item, &latest);
+        lane *core = find_core(process, number_in(item, "id"), &latest);
         if (core != NULL) {
             take_summary(&core->busy, item, "busy", seconds);
         }

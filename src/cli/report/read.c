@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-enum { VERSION = 1, MOST_RECORD_BYTES = 16 << 20 };
+enum { VERSION = 1, FIRST_READ_BYTES = 1 << 16, MOST_RECORD_BYTES = 16 << 20 };
 
 static const char format_name[] = "gpubridge-report";
 
@@ -24,11 +24,15 @@ bool begins_like_a_report(const char *bytes, size_t size_bytes)
 
 static bool has_more(reader *from)
 {
-    const size_t left = from->size_bytes - from->at;
-    if (left < MOST_RECORD_BYTES && !feof(from->file) && !ferror(from->file)) {
-        memmove(from->bytes, from->bytes + from->at, left);
-        from->size_bytes =
-            left + fread(from->bytes + left, 1, 2 * (size_t)MOST_RECORD_BYTES - left, from->file);
+    while (from->size_bytes - from->at < MOST_RECORD_BYTES && !feof(from->file) &&
+           !ferror(from->file)) {
+        const size_t left = from->size_bytes - from->at;
+        const size_t wanted = left + FIRST_READ_BYTES;
+        if (from->at > 0) {
+            memmove(from->bytes, from->bytes + from->at, left);
+        }
+        from->bytes = reallocate(from->bytes, left + wanted + 1);
+        from->size_bytes = left + fread(from->bytes + left, 1, wanted, from->file);
         from->bytes[from->size_bytes] = '\0';
         from->at = 0;
     }
@@ -142,7 +146,7 @@ gb_status job_read(job *all, const char *path, size_t most_points)
     if (from.file == NULL) {
         return REFUSE("cannot read '%s': %s", shown, strerror(errno));
     }
-    from.bytes = reallocate(NULL, 2 * (size_t)MOST_RECORD_BYTES + 1);
+
     gb_status status = read_records(all, &from, shown, most_points);
     if (ferror(from.file)) {
         status = REFUSE("cannot read '%s': %s", shown, strerror(errno));

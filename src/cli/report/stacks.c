@@ -59,7 +59,9 @@ static void add_threads(call *frame, const rank *process, const cJSON *stack)
             frame->names[frame->name_count++] = name;
         }
         frame->thread_count++;
-        frame->is_notable |= number_in(thread, "tid") == process->pid || !is_same(state, "S");
+        const bool took_the_stacks = is_same(name, "gb-stall");
+        frame->is_notable |=
+            number_in(thread, "tid") == process->pid || !(is_same(state, "S") || took_the_stacks);
         frame->state = frame->thread_count == 1 || is_same(frame->state, state) ? state : "";
     }
 }

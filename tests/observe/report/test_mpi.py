@@ -53,5 +53,7 @@ class TwoRanks(ReportTest):
         page = self.job("healthy", "100s")
         # What else runs in this cgroup can make these two true.
         machine = {"The CPU quota throttled the process", "Memory came near its limit"}
+        if len(os.sched_getaffinity(0)) == 1:
+            machine.add("Too many ranks share the same cores")
         self.assertEqual(set(page.problems) - machine, set())
         self.assertIn("rank 1", page.chart("CPU used").text)

@@ -83,6 +83,19 @@ class Problems(PageTest):
         )
         self.assertEqual(self.job(run(r, 8, cpu=1 + 2 * (r % 2)) for r in range(8)).problems, {})
 
+    def test_ranks_that_take_turns_on_one_core_are_named(self):
+        def rank_of(r):
+            allowed = [0, 1] if r == 2 else [0]
+            cores = [{"id": 0, "busy": 1}]
+            threads = [{"tid": 1, "cpu": 0.5, "waiting": 0.5}]
+            return [header(r, 5, cores=allowed), sample(10, cores=cores, threads=threads), end(10)]
+
+        self.job(map(rank_of, range(5)))
+        self.assertIn("Too many ranks share the same cores (ranks 0-1,3)\n", self.printed)
+        self.assertIn(
+            "On node0, 3 ranks took turns on 1 core. In rank 0, threads spent 5.00 s", self.printed
+        )
+
     def test_files_of_two_runs_are_not_taken_for_one_job(self):
         page = self.job([run(0, 2, stall(2, 5)), run(1, 2, stall(2, 5), job="78")])
         self.assertIn("The files come from 2 different runs", page.problems)
