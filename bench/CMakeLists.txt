@@ -15,7 +15,7 @@ pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
 add_executable(gpubridge-bench builtins.c cached.c fresh.c frontend.c harness.c launch.c main.c pool.c
   startup.c timing.c)
 target_sources(gpubridge-bench PRIVATE balance.c crossover.c pending.c pipeline.c recovery.c simulated.c split.c)
-target_sources(gpubridge-bench PRIVATE primitive.c reduce.c scan.c sort.c)
+target_sources(gpubridge-bench PRIVATE primitive.c reduce.c scan.c sort.c trace.c)
 target_include_directories(gpubridge-bench PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(gpubridge-bench PRIVATE gpubridge_bench_replay gpubridge_bench_share)
 gpubridge_embed(gpubridge-bench bench_frontend_lines frontend.cl)

@@ -92,6 +92,8 @@ static const bench_row rows[] = {
     {"balance.iterative", bench_balance_iterative, NULL, NULL, "pinned to the simulated GPU", "ms"},
     {"balance.pipeline", bench_balance_pipeline, NULL, NULL, "perfect overlap", "ms"},
     {"balance.split", bench_balance_split, NULL, NULL, "total work over total speed", "ms"},
+    {"observe.trace", bench_observe_trace, "cpu", NULL, "tracing off", "us"},
+    {"observe.trace-one-core", bench_observe_trace_one_core, "cpu", NULL, "tracing off", "us"},
     {"recovery.overhead", bench_recovery_overhead, NULL, NULL, "recovery off", "ms"},
     {"observe.monitor", bench_observe_monitor, NULL, NULL, "monitor off", "ms"},
     {"pending.independent", bench_pending_independent, NULL, NULL, "the same at 1,000 pending",

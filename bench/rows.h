@@ -45,6 +45,8 @@ void bench_sgemm_source(const bench_row *row);
 void bench_recovery_overhead(const bench_row *row);
 
 void bench_observe_monitor(const bench_row *row);
+void bench_observe_trace(const bench_row *row);
+void bench_observe_trace_one_core(const bench_row *row);
 
 void bench_frontend_time(const bench_row *row);
 

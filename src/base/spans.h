@@ -41,7 +41,7 @@ typedef struct gbi_span_record {
     uint8_t kind;        /* gb_span_kind */
     uint8_t clock;       /* gb_span_clock */
     uint8_t priority;    /* gb_priority */
-    uint16_t name_bytes; /* these two are set by recording, and count the terminators */
+    uint16_t name_bytes; /* these two count the terminators */
     uint16_t tenant_bytes;
 } gbi_span_record;
 
@@ -95,10 +95,10 @@ static inline bool gbi_spans_sample(gbi_spans *spans)
     return (double)(gbi_next_random(&spans->random_state) >> 11) * 0x1p-53 < spans->sample_rate;
 }
 
-/* How many spans a record stands for. */
-static inline uint32_t gbi_span_count(const gbi_span_record *span)
+/* How many spans a record of that kind stands for. */
+static inline uint32_t gbi_span_count(gb_span_kind kind)
 {
-    return span->kind == GB_SPAN_KERNEL ? 2 : 1;
+    return kind == GB_SPAN_KERNEL ? 2 : 1;
 }
 
 static inline const char *gbi_span_name(const gbi_span_record *recorded)
@@ -111,9 +111,9 @@ static inline const char *gbi_span_tenant(const gbi_span_record *recorded)
     return gbi_span_name(recorded) + recorded->name_bytes;
 }
 
-static inline size_t gbi_span_bytes(const gbi_span_record *span)
+static inline size_t gbi_span_bytes(size_t name_bytes, size_t tenant_bytes)
 {
-    return gbi_align_up(sizeof *span + span->name_bytes + span->tenant_bytes,
+    return gbi_align_up(sizeof(gbi_span_record) + name_bytes + tenant_bytes,
                         _Alignof(gbi_span_record));
 }
 
@@ -121,14 +121,17 @@ static inline size_t gbi_span_bytes(const gbi_span_record *span)
 static inline const gbi_span_record *gbi_span_after(const gbi_span_buffer *buffer,
                                                     const gbi_span_record *previous)
 {
-    const size_t offset = previous != NULL ? (size_t)((const char *)previous - buffer->bytes) +
-                                                 gbi_span_bytes(previous)
-                                           : 0;
+    const size_t offset = previous != NULL
+                              ? (size_t)((const char *)previous - buffer->bytes) +
+                                    gbi_span_bytes(previous->name_bytes, previous->tenant_bytes)
+                              : 0;
     return offset < buffer->used_bytes ? (const void *)(buffer->bytes + offset) : NULL;
 }
 
-/* Copies all three, or counts the span as dropped. */
-void gbi_spans_add(gbi_spans *spans, gbi_span_record *span, const char *name, const char *tenant);
+/* A new record, for the caller to fill in before it unlocks. It has GB_CLOCK_HOST, and zeros for
+ * all that is not given here. NULL if the buffer is full, which is counted. */
+gbi_span_record *gbi_spans_add(gbi_spans *spans, gb_span_kind kind, const char *name,
+                               const char *tenant, uint64_t start_ns, uint64_t end_ns);
 
 /* A copy that the calling thread has just ended, for gbi_thread_cause. */
 void gbi_spans_add_copy(gbi_spans *spans, const char *name, gb_device *device, uint64_t start_ns,

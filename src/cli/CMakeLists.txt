@@ -7,7 +7,7 @@ endif()
 
 # An object library, so that the tests can also link the program with kernels of their own.
 add_library(gpubridge_cli_objects OBJECT argument.c compile.c devices.c fence.c input.c keep.c
-  kernels.c log.c main.c npy.c number.c output.c request.c run.c selftest.c tune.c unit.c
+  kernels.c log.c main.c npy.c number.c output.c request.c run.c selftest.c trace.c tune.c unit.c
   module/cpu.c module/header.c module/module.c module/registration.c module/targets.c module/types.c)
 target_sources(gpubridge_cli_objects PRIVATE report/charts.c report/events.c report/job.c
   report/outliers.c report/page.c report/problems.c report/rank.c report/read.c report/report.c

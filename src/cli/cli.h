@@ -48,6 +48,7 @@ typedef struct request {
     const char *require;
     const char *skip;
     const char *timeout;
+    const char *trace;
     const char *elements;
     const char *memory;
     const char *interval;

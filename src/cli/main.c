@@ -28,11 +28,12 @@ static const char usage[] =
     "                        Say what is wrong in the resource monitor's files, from one rank or\n"
     "                        many, and write an HTML page with charts and stacks: report.html\n"
     "  run ID [--file K.cl [COMPILER-OPTION]...] [--device SELECTOR] [--global X[,Y,Z]]\n"
-    "         [--local X[,Y,Z]] [--timeout TIME] [--explain] PARAM=VALUE... [--save "
-    "PARAM=FILE]...\n"
+    "         [--local X[,Y,Z]] [--timeout TIME] [--explain] [--trace FILE]\n"
+    "         PARAM=VALUE... [--save PARAM=FILE]...\n"
     "                        Run a kernel from the catalog, or the one named ID in K.cl;\n"
     "                        --explain first shows each device's predicted time, or what rules\n"
-    "                        it out, and --timeout gives up after a TIME such as 500ms or 2min\n"
+    "                        it out, --timeout gives up after a TIME such as 500ms or 2min, and\n"
+    "                        --trace writes a timeline for Perfetto\n"
     "  selftest [--device SELECTOR]\n"
     "                        Check each device's results against the CPU's\n"
     "  top [--ledger NAME] [--interval TIME] [--once | --count FRAMES] [--json]\n"
@@ -78,7 +79,7 @@ static const struct command {
     {"report", OPTION_OUTPUT, SIZE_MAX, NULL, command_report},
     {"run",
      OPTION_FILE | OPTION_COMPILER | OPTION_DEVICE | OPTION_GLOBAL | OPTION_LOCAL | OPTION_SAVE |
-         OPTION_TIMEOUT | OPTION_EXPLAIN,
+         OPTION_TIMEOUT | OPTION_EXPLAIN | OPTION_TRACE,
      SIZE_MAX, command_run, NULL},
     {"selftest", OPTION_DEVICE, 0, command_selftest, NULL},
     {"top", OPTION_LEDGER | OPTION_INTERVAL | OPTION_ONCE | OPTION_COUNT | OPTION_JSON, 0, NULL,

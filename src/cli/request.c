@@ -29,6 +29,7 @@ static const struct option options[] = {
     {"require", required_argument, NULL, LONG + OPTION_REQUIRE},
     {"skip", required_argument, NULL, LONG + OPTION_SKIP},
     {"timeout", required_argument, NULL, LONG + OPTION_TIMEOUT},
+    {"trace", required_argument, NULL, LONG + OPTION_TRACE},
     {"explain", no_argument, NULL, LONG + OPTION_EXPLAIN},
     {"elements", required_argument, NULL, LONG + OPTION_ELEMENTS},
     {"reset", no_argument, NULL, LONG + OPTION_RESET},
@@ -96,7 +97,7 @@ static gb_status add_option(request *given, int option, const char *value, int s
                   {OPTION_ELEMENTS, &given->elements}, {OPTION_MEMORY, &given->memory},
                   {OPTION_INTERVAL, &given->interval}, {OPTION_THRESHOLD, &given->threshold},
                   {OPTION_DURATION, &given->duration}, {OPTION_LEDGER, &given->ledger},
-                  {OPTION_COUNT, &given->count}};
+                  {OPTION_COUNT, &given->count},       {OPTION_TRACE, &given->trace}};
     if (option == OPTION_SAVE) {
         append(&given->saves, value);
     } else if (seen & option) {

@@ -32,7 +32,8 @@ enum {
     OPTION_LEDGER = 1 << 24,
     OPTION_ONCE = 1 << 25,
     OPTION_COUNT = 1 << 26,
-    OPTION_COMPILER = 1 << 27 /* any of -D, -I, -O and their kin */
+    OPTION_TRACE = 1 << 27,
+    OPTION_COMPILER = 1 << 28 /* any of -D, -I, -O and their kin */
 };
 
 /* `given` starts as zeros, and is finished even after a failure. `seen` gets each option's bit. */

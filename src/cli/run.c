@@ -2,6 +2,7 @@
 #include "argument.h"
 #include "log.h"
 #include "number.h"
+#include "trace.h"
 
 #include <signal.h>
 #include <stdatomic.h>
@@ -24,6 +25,7 @@ typedef struct job {
     size_t save_count;
     gb_event *event;
     double elapsed_ms;
+    const char *trace; /* a path, or NULL */
     bool explains;
     bool has_timed_out;
 } job;
@@ -272,6 +274,9 @@ static gb_status launch(job *work, gb_runtime *runtime)
     if (work->explains) {
         TRY(explain(work, args));
     }
+    if (work->trace != NULL) {
+        TRY(trace_start(work->trace, runtime));
+    }
     const double start_ms = now_ms();
     TRY(gb_launch(work->kernel, &work->launch, args, work->info.param_count, &work->event));
     const gb_status status = gb_event_wait(work->event, GB_WAIT_FOREVER);
@@ -359,6 +364,7 @@ static gb_status perform(job *work, const request *given, gb_runtime *runtime)
     TRY(gb_kernel_get_info(work->kernel, &work->info));
     TRY(bind_arguments(work, given));
     TRY(bind_saves(work, given));
+    TRY(given->trace != NULL ? trace_check(given) : GB_OK);
     TRY(read_range(work, given, &work->launch.range));
     if (given->timeout != NULL && time_read(given->timeout, &work->launch.timeout_ns) != GB_OK) {
         return REFUSE("--timeout: %s", gb_last_error());
@@ -395,6 +401,7 @@ gb_status command_run(const request *given, gb_runtime *runtime)
 {
     job work = {.info.struct_size = sizeof work.info,
                 .launch = {.struct_size = sizeof work.launch, .device = given->device},
+                .trace = given->trace,
                 .explains = given->explain};
     outcome result = {GB_OK, ""};
     outcome_add(&result, perform(&work, given, runtime));
@@ -402,10 +409,14 @@ gb_status command_run(const request *given, gb_runtime *runtime)
         output_discard(&work.saves[i].file);
     }
     if (work.has_timed_out) {
+        (void)gb_trace_stop(runtime); /* the timeout is the failure to tell of */
         exit_at_once(result.sentence);
     }
     for (size_t i = 0; i < GB_MAX_ARGS; i++) {
         outcome_add(&result, argument_release(&work.arguments[i]));
+    }
+    if (given->trace != NULL) {
+        outcome_add(&result, gb_trace_stop(runtime));
     }
     free(work.saves);
     gb_event_release(work.event);

@@ -226,7 +226,8 @@ gb_status gbi_enter_graph(gbi_scheduler *scheduler, gbi_list *tasks, gbi_manner 
         }
         if (task->unstreamed == 0) {
             gbi_make_ready(task);
-        } else if (task->trace != NULL) {
+        }
+        if (task->trace != NULL && task->unfinished != 0) {
             task->trace->wait = GBI_WAIT_EARLIER_WORK;
         }
     }

@@ -22,14 +22,9 @@ void gbi_trace_tasks(gbi_spans *spans, const gbi_list *tasks, const gb_trace_con
     if (context != NULL ? !(context->flags & GB_TRACE_SAMPLED) : !gbi_spans_sample(spans)) {
         return;
     }
-    gbi_task_trace fresh = {.origin.launch = ++spans->last_launch,
-                            .since_ns = gbi_now_ns(),
-                            .attempt = 1,
-                            .wait = GBI_WAIT_TURN};
-    if (context != NULL) {
-        memcpy(fresh.origin.trace_id, context->trace_id, sizeof context->trace_id);
-        memcpy(fresh.origin.parent_id, context->span_id, sizeof context->span_id);
-    }
+    static const gbi_task_trace fresh = {.attempt = 1, .wait = GBI_WAIT_TURN};
+    const uint64_t launch = ++spans->last_launch;
+    const uint64_t now_ns = gbi_now_ns();
     GBI_LIST_EACH (link, tasks) {
         gbi_task *task = gbi_task_of_link(link);
         if (task->kind == GBI_TASK_GROUP) {
@@ -37,10 +32,16 @@ void gbi_trace_tasks(gbi_spans *spans, const gbi_list *tasks, const gb_trace_con
         }
         task->trace = gbi_recycler_take(&task->scheduler->spare_traces, sizeof *task->trace);
         if (task->trace == NULL) {
-            spans->dropped += 2;
+            spans->dropped += gbi_span_count(GB_SPAN_KERNEL);
             continue;
         }
-        *task->trace = fresh;
+        gbi_task_trace *trace = memcpy(task->trace, &fresh, sizeof fresh);
+        trace->origin.launch = launch;
+        trace->since_ns = now_ns;
+        if (context != NULL) {
+            memcpy(trace->origin.trace_id, context->trace_id, sizeof context->trace_id);
+            memcpy(trace->origin.parent_id, context->span_id, sizeof context->span_id);
+        }
         if (task->kind == GBI_TASK_LAUNCH) {
             gbi_trace_adopt_compiles(task); /* a plan or a split may have started some */
         }
@@ -71,13 +72,19 @@ static void end_waits(const gbi_task_trace *trace, uint64_t end_ns, uint64_t *wa
     }
 }
 
-/* `span` has its kind, clock, times and status. */
-static void record(const gbi_task *task, gbi_span_record *span)
+/* NULL if the trace has ended, or its buffer is full. */
+static gbi_span_record *record(const gbi_task *task, gb_span_kind kind, uint64_t start_ns,
+                               uint64_t end_ns, gb_span_clock clock)
 {
     gbi_spans *spans = task->scheduler->context->spans;
-    if (spans == NULL) {
-        return;
+    gbi_span_record *span = spans != NULL
+                                ? gbi_spans_add(spans, kind, task->as.launch.kernel->id,
+                                                task->owner.tenant->name, start_ns, end_ns)
+                                : NULL;
+    if (span == NULL) {
+        return NULL;
     }
+    span->clock = (uint8_t)clock;
     span->origin = task->trace->origin;
     span->attempt = task->trace->attempt;
     span->device = task->device;
@@ -86,7 +93,7 @@ static void record(const gbi_task *task, gbi_span_record *span)
     GBI_EACH_USE (use, task->uses) {
         span->size_bytes += gbi_range_size(use->range);
     }
-    gbi_spans_add(spans, span, task->as.launch.kernel->id, task->owner.tenant->name);
+    return span;
 }
 
 void gbi_trace_run(const gbi_task *task, uint64_t start_ns, uint64_t end_ns, gb_span_clock clock,
@@ -98,10 +105,7 @@ void gbi_trace_run(const gbi_task *task, uint64_t start_ns, uint64_t end_ns, gb_
     trace->clock = (uint8_t)gbi_max(trace->clock, clock);
     trace->is_sliced = trace->is_sliced || !is_last;
     if (trace->is_sliced) {
-        record(task, &(gbi_span_record){.kind = GB_SPAN_SLICE,
-                                        .clock = (uint8_t)clock,
-                                        .start_ns = start_ns,
-                                        .end_ns = end_ns});
+        record(task, GB_SPAN_SLICE, start_ns, end_ns, clock);
     }
 }
 
@@ -109,13 +113,13 @@ static void record_attempt(const gbi_task *task, const gbi_task_trace *trace, gb
 {
     const bool has_run = trace->start_ns != 0;
     const uint64_t start_ns = has_run ? trace->start_ns : gbi_now_ns();
-    gbi_span_record span = {.kind = has_run ? GB_SPAN_KERNEL : GB_SPAN_QUEUE,
-                            .clock = has_run ? trace->clock : GB_CLOCK_HOST,
-                            .start_ns = start_ns,
-                            .end_ns = has_run ? trace->end_ns : start_ns,
-                            .status = status};
-    end_waits(trace, start_ns, span.waits_ns);
-    record(task, &span);
+    gbi_span_record *span =
+        has_run ? record(task, GB_SPAN_KERNEL, start_ns, trace->end_ns, (gb_span_clock)trace->clock)
+                : record(task, GB_SPAN_QUEUE, start_ns, start_ns, GB_CLOCK_HOST);
+    if (span != NULL) {
+        span->status = status;
+        end_waits(trace, start_ns, span->waits_ns);
+    }
 }
 
 void gbi_trace_start_over(const gbi_task *task)
@@ -165,15 +169,14 @@ void gbi_trace_compile(gbi_program *program, uint64_t start_ns, gb_status status
 {
     gbi_spans *spans = program->kernel->context->spans;
     /* Compiles are few, and each matters, so any rate but 0 keeps them all. */
-    if (spans != NULL && (program->load_origin.launch != 0 || spans->sample_rate != 0)) {
-        gbi_span_record span = {.kind = GB_SPAN_COMPILE,
-                                .clock = GB_CLOCK_HOST,
-                                .origin = program->load_origin,
-                                .start_ns = start_ns,
-                                .end_ns = gbi_now_ns(),
-                                .device = program->device,
-                                .status = status};
-        gbi_spans_add(spans, &span, program->kernel->id, "");
+    gbi_span_record *span =
+        spans != NULL && (program->load_origin.launch != 0 || spans->sample_rate != 0)
+            ? gbi_spans_add(spans, GB_SPAN_COMPILE, program->kernel->id, "", start_ns, gbi_now_ns())
+            : NULL;
+    if (span != NULL) {
+        span->origin = program->load_origin;
+        span->device = program->device;
+        span->status = status;
     }
     program->load_origin = (gbi_span_origin){0};
 }

@@ -36,7 +36,7 @@ if(TARGET hide-nvrtc)
   set(hide_nvrtc $<TARGET_FILE:hide-nvrtc>)
 endif()
 
-set(names builtins chart commands compile file keep run tune)
+set(names builtins chart commands compile file keep run trace tune)
 if(TARGET gpubridge-vulkan)
   list(APPEND names tune_driver)
 endif()

@@ -1,7 +1,7 @@
 # Each GPU backend's own folder registers the runs of this program on its devices.
 gpubridge_add_test(conformance NO_CTEST
   SOURCES buffers.c events.c failures.c launches.c main.c plans.c portable.c process.c refusals.c
-    sequences.c tenants.c
+    sequences.c tenants.c traces.c
   LIBRARIES gpubridge_test_runtime gpubridge)
 gpubridge_embed(test-conformance conformance_portable_source portable.cl)
 gpubridge_embed(test-conformance conformance_tally_source tally.cl)

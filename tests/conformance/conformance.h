@@ -26,6 +26,7 @@ int run_sequence_tests(void);
 int run_refusal_tests(void);
 int run_portable_tests(void);
 int run_process_tests(void);
+int run_trace_tests(void);
 int run_tenant_tests(void);
 
 /* Makes the program start work and exit, as the child of a test. */

@@ -62,7 +62,7 @@ int main(int argc, char **argv)
     int (*const groups[])(void) = {run_launch_tests,   run_buffer_tests,   run_event_tests,
                                    run_failure_tests,  run_plan_tests,     run_refusal_tests,
                                    run_portable_tests, run_sequence_tests, run_process_tests,
-                                   run_tenant_tests};
+                                   run_trace_tests,    run_tenant_tests};
     bool failed = false;
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
         failed |= groups[i]() != 0;

@@ -1,6 +1,6 @@
 /* test-cuda-rings: a resident ring beside a driver that blocks, refuses and faults. */
 #include "cuda/double/double.h"
-#include "support/runtime.h"
+#include "support/spans.h"
 
 extern const char tally_source[];
 
@@ -67,6 +67,7 @@ static void a_lease_ends_for_each_call_that_the_driver_would_block(void **state)
     add_to_each(3);
     assert_int_equal(stats().launches, launches);
 
+    keep_spans((gb_trace_desc){0}); /* each lease that ends is one */
     gb_buffer *buffer = new_buffer(4 * MIB);
     assert_ok(finish(start_number("cuda", buffer, 1)));
     add_to_each(4);
@@ -77,7 +78,10 @@ static void a_lease_ends_for_each_call_that_the_driver_would_block(void **state)
     assert_ok(gb_device_trim(device_of("cuda")));
     assert_int_equal(pool_of("cuda").driver_frees, frees + 1);
     add_to_each(6);
-    assert_true(stats().launches > launches);
+    const uint64_t ended = stats().launches - launches;
+    assert_ok(gb_trace_stop(runtime));
+    assert_true(ended > 0);
+    assert_true(count_spans(GB_SPAN_RING, "tally", 0) >= ended);
 }
 
 static void a_launch_that_needs_the_room_evicts_the_actors(void **state)

@@ -4,6 +4,7 @@ foreach(folder IN ITEMS
   monitor
   stall
   top
+  trace
 )
   add_subdirectory(${folder})
 endforeach()

@@ -19,5 +19,5 @@ endif()
 gpubridge_add_test_library(test_support check.c child.c folder.c scratch.c threads.c)
 target_link_libraries(gpubridge_test_support PUBLIC PkgConfig::CMOCKA Threads::Threads)
 
-gpubridge_add_test_library(test_runtime program.c runtime.c)
+gpubridge_add_test_library(test_runtime program.c runtime.c spans.c)
 target_link_libraries(gpubridge_test_runtime PUBLIC gpubridge_test_support gpubridge_test_kernels)

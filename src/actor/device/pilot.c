@@ -136,15 +136,16 @@ static void trace_launch(const gbi_device_engine *engine, uint64_t start_ns, gb_
 {
     const gbi_ring_settings *settings = engine->settings;
     gbi_spans *spans = engine->scheduler->context->spans;
-    if (spans != NULL && gbi_spans_sample(spans)) {
-        gbi_span_record span = {.kind = GB_SPAN_RING,
-                                .clock = GB_CLOCK_ESTIMATE,
-                                .start_ns = start_ns,
-                                .end_ns = gbi_now_ns(),
-                                .device = engine->base.device,
-                                .priority = (uint8_t)settings->owner.priority,
-                                .status = status};
-        gbi_spans_add(spans, &span, settings->type->id, settings->owner.tenant->name);
+    if (spans == NULL || !gbi_spans_sample(spans)) {
+        return;
+    }
+    gbi_span_record *span = gbi_spans_add(spans, GB_SPAN_RING, settings->type->id,
+                                          settings->owner.tenant->name, start_ns, gbi_now_ns());
+    if (span != NULL) {
+        span->clock = GB_CLOCK_ESTIMATE;
+        span->device = engine->base.device;
+        span->priority = (uint8_t)settings->owner.priority;
+        span->status = status;
     }
 }
 

@@ -1,6 +1,6 @@
 /* Writes spans as Chrome's trace events: a process for each device, and a thread for each row.
  *
- * A kernel of 20 us leaves a few hundred nanoseconds for its two events, so they are put together
+ * A kernel of 20 us leaves a few hundred nanoseconds for its events, so they are put together
  * by hand. printf would take several times that. */
 #include "telemetry/trace/chrome.h"
 
@@ -16,6 +16,9 @@
 
 #define FORMAT_VERSION 1
 #define ENDING "\n]\n"
+
+/* A shorter wait is only the call itself, on the thread that then ran the kernel. */
+#define SHORTEST_DRAWN_WAIT_NS 2000
 
 /* Text is written out in whole events, once there is this much. */
 #define CHUNK_BYTES ((size_t)64 << 10)
@@ -90,27 +93,44 @@ static inline char *put_word(char *at, const word *given)
     return (char *)memcpy(at, given, sizeof *given) + given->size_bytes;
 }
 
+/* Of a number below 10,000. It may store a byte past the end. */
+static inline char *put_digits(char *at, unsigned value, size_t count)
+{
+#define TEN(first)                                                                                 \
+    first "0" first "1" first "2" first "3" first "4" first "5" first "6" first "7" first          \
+          "8" first "9"
+    static const char pairs[] =
+        TEN("0") TEN("1") TEN("2") TEN("3") TEN("4") TEN("5") TEN("6") TEN("7") TEN("8") TEN("9");
+#undef TEN
+    const char *high = &pairs[(size_t)(value / 100) * 2];
+    const char *low = &pairs[(size_t)(value % 100) * 2];
+    if (count > 2) {
+        at = (char *)memcpy(at, high + (count == 3), 2) + count - 2;
+    }
+    return (char *)memcpy(at, low + (count == 1), 2) + (count == 1 ? 1 : 2);
+}
+
+static inline char *put_small_number(char *at, unsigned value)
+{
+    return value < 100 ? put_digits(at, value, value < 10 ? 1 : 2)
+                       : put_digits(at, value, value < 1000 ? 3 : 4);
+}
+
+static char *put_large_number(char *at, uint64_t value)
+{
+    const uint64_t high = value / 10000;
+    at = high < 10000 ? put_small_number(at, (unsigned)high) : put_large_number(at, high);
+    return put_digits(at, (unsigned)(value % 10000), 4);
+}
+
 static inline char *put_number(char *at, uint64_t value)
 {
-    char *end = at + 1;
-    for (uint64_t rest = value / 10; rest != 0; rest /= 10) {
-        end++;
-    }
-    for (char *digit = end; digit != at; value /= 10) {
-        *--digit = (char)('0' + value % 10);
-    }
-    return end;
+    return value < 10000 ? put_small_number(at, (unsigned)value) : put_large_number(at, value);
 }
 
 static inline char *put_microseconds(char *at, uint64_t time_ns)
 {
-    const unsigned part = (unsigned)(time_ns % 1000);
-    at = put_number(at, time_ns / 1000);
-    at[0] = '.';
-    at[1] = (char)('0' + part / 100);
-    at[2] = (char)('0' + part / 10 % 10);
-    at[3] = (char)('0' + part % 10);
-    return at + 4;
+    return put_digits(PUT(put_number(at, time_ns / 1000), "."), (unsigned)(time_ns % 1000), 3);
 }
 
 static char *put_id(char *at, const void *id, size_t size_bytes)
@@ -212,6 +232,13 @@ static inline char *put_origin(char *at, const gbi_span_cursor *span)
     return at;
 }
 
+/* Its kernel's event then tells of the wait, which halves the file for a stream of small launches.
+ */
+static inline bool started_at_once(const gbi_span_record *record)
+{
+    return record->kind == GB_SPAN_KERNEL && gbi_waited_ns(record) < SHORTEST_DRAWN_WAIT_NS;
+}
+
 /* It leaves them open. */
 static inline char *put_arguments(char *at, const gbi_span_cursor *span)
 {
@@ -233,7 +260,8 @@ static inline char *put_arguments(char *at, const gbi_span_cursor *span)
     if (span->kind == GB_SPAN_KERNEL || span->kind == GB_SPAN_COPY) {
         at = put_number(PUT(at, ",\"bytes\":"), record->size_bytes);
     }
-    for (int i = 0; span->kind == GB_SPAN_QUEUE && i < GBI_WAIT_COUNT; i++) {
+    const bool has_waits = span->kind == GB_SPAN_QUEUE || started_at_once(record);
+    for (int i = 0; has_waits && i < GBI_WAIT_COUNT; i++) {
         if (record->waits_ns[i] != 0) {
             at = put_microseconds(put_word(at, &waits[i]), record->waits_ns[i]);
         }
@@ -358,7 +386,8 @@ uint64_t gbi_chrome_write(gbi_chrome *chrome, gbi_span_cursor cursor, uint64_t d
     chrome->lost_spans = 0;
     while (gbi_read_span(&cursor)) {
         chrome->held_spans++;
-        if (chrome->failure == NULL) {
+        if (chrome->failure == NULL &&
+            !(cursor.kind == GB_SPAN_QUEUE && started_at_once(cursor.record))) {
             chrome->end = put_span(chrome, chrome->end, &cursor);
         }
         if (chrome->end >= chrome->text + CHUNK_BYTES) {

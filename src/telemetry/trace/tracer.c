@@ -12,7 +12,7 @@
 /* A span is in the file this long after its end, so a crash loses no more. */
 #define LONGEST_HOLD_NS UINT64_C(100000000)
 /* Few enough to be still in a cache, and enough that waking the thread costs little for each. */
-#define RIPE_BYTES (256 * GBI_KIB)
+#define RIPE_BYTES (64 * GBI_KIB)
 /* The calendar has been set, or the machine has slept, once it is this far from where it was. */
 #define CALENDAR_STEP_NS 1000000
 #define EXIT_PATIENCE_NS UINT64_C(2000000000)
@@ -58,7 +58,7 @@ static void pass_on(gbi_tracer *tracer, uint64_t dropped)
     uint64_t count = 0;
     for (const gbi_span_record *span = NULL;
          (span = gbi_span_after(&tracer->spare, span)) != NULL;) {
-        count += gbi_span_count(span);
+        count += gbi_span_count((gb_span_kind)span->kind);
     }
     gbi_skip_random(&tracer->id_state, count + 1); /* one more, in case an ID came out as 0 */
     const bool is_undelivered =
@@ -208,10 +208,13 @@ static gb_status open_asked_file(gbi_tracer *tracer, const char *pattern)
 {
     gbi_job_place place;
     gbi_job_place_find(&place);
-    char path[PATH_MAX];
-    if (!gbi_job_file_name(&place, pattern, 1, path, sizeof path)) {
+    char expanded[PATH_MAX];
+    uint64_t identity[2];
+    const bool is_special = gbi_file_exists(pattern) && !gbi_file_identify(pattern, identity);
+    if (!is_special && !gbi_job_file_name(&place, pattern, 1, expanded, sizeof expanded)) {
         return GBI_FAIL(GB_ERROR_INVALID_ARGUMENT, "gb_trace_desc.file is too long");
     }
+    const char *path = is_special ? pattern : expanded;
     if (tracer->file != NULL && strcmp(gbi_chrome_path(tracer->file), path) == 0) {
         tracer->is_file_asked = true;
         return GB_OK;
