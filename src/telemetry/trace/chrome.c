@@ -118,9 +118,16 @@ static inline char *put_small_number(char *at, unsigned value)
 
 static char *put_large_number(char *at, uint64_t value)
 {
-    const uint64_t high = value / 10000;
-    at = high < 10000 ? put_small_number(at, (unsigned)high) : put_large_number(at, high);
-    return put_digits(at, (unsigned)(value % 10000), 4);
+    unsigned groups[4];
+    size_t count = 0;
+    for (; value >= 10000; value /= 10000) {
+        groups[count++] = (unsigned)(value % 10000);
+    }
+    at = put_small_number(at, (unsigned)value);
+    while (count != 0) {
+        at = put_digits(at, groups[--count], 4);
+    }
+    return at;
 }
 
 static inline char *put_number(char *at, uint64_t value)
