@@ -43,16 +43,38 @@ static turns *turns_of(const char *name)
     return found;
 }
 
+/* The standard output or error, if it has been sent to the regular file at `path`, or else -1. */
+static int standard_stream_at(const char *path)
+{
+    struct stat named;
+    if (stat(path, &named) != 0 || !S_ISREG(named.st_mode)) {
+        return -1;
+    }
+    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
+        struct stat about;
+        /* A host that has closed the stream may have one of our own files in its place. */
+        if (fcntl(stream, F_GETFD) == 0 && fstat(stream, &about) == 0 &&
+            about.st_dev == named.st_dev && about.st_ino == named.st_ino) {
+            return stream;
+        }
+    }
+    return -1;
+}
+
 /* Gives 0 or an errno: EWOULDBLOCK if another is writing there. */
 static int claim(gbi_output *output, const char *path)
 {
+    /* The host writes there too, so its position is shared and nothing is ever cut. */
+    const int stream = standard_stream_at(path);
     const int file =
-        open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, DEFFILEMODE);
+        stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, 0)
+                    : open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY,
+                           DEFFILEMODE);
     if (file < 0) {
         return errno;
     }
     struct stat about;
-    const bool is_regular = fstat(file, &about) == 0 && S_ISREG(about.st_mode);
+    const bool is_regular = stream < 0 && fstat(file, &about) == 0 && S_ISREG(about.st_mode);
     int error = 0;
     /* A file system that has no locks is still written to. ext4 flushes a file that was truncated
      * as it is closed, so an empty one is spared that. */
@@ -80,7 +102,8 @@ gb_status gbi_output_open(gbi_output *output, const char *pattern)
 {
     *output = (gbi_output){0};
     struct stat about;
-    if (stat(pattern, &about) == 0 && !S_ISREG(about.st_mode)) {
+    if (stat(pattern, &about) == 0 &&
+        (!S_ISREG(about.st_mode) || standard_stream_at(pattern) >= 0)) {
         return gbi_output_open_beside(output, pattern);
     }
     gbi_job_place place;
@@ -138,7 +161,7 @@ gb_status gbi_output_append(gbi_output *output, const void *bytes, size_t size_b
 
 void gbi_output_wait_for_reader(gbi_output *output)
 {
-    fcntl(output->file, F_SETFL, O_APPEND);
+    fcntl(output->file, F_SETFL, fcntl(output->file, F_GETFL) & ~O_NONBLOCK);
 }
 
 void gbi_output_take_back(gbi_output *output, size_t size_bytes)
@@ -157,7 +180,9 @@ void gbi_output_close(gbi_output *output)
 {
     if (output->path != NULL) {
         /* A forked child shares the lock, and would keep it. */
-        flock(output->file, LOCK_UN);
+        if (output->is_regular) {
+            flock(output->file, LOCK_UN);
+        }
         close(output->file);
         free(output->path);
     }

@@ -8,13 +8,14 @@
 typedef struct gbi_output {
     char *path; /* NULL unless it is open */
     int file;
-    bool is_regular; /* and not a device or a pipe */
+    bool is_regular; /* and not a device, a pipe, or the process's standard output or error */
     uint64_t size_bytes;
 } gbi_output;
 
 /* Opens an empty file, named by gbi_job_file_name. One from an earlier run is replaced. If this
  * process, or the one that it was forked from, has used the name, or another is writing there, the
- * next turn's name is taken. A device or a pipe keeps its name, and is never waited for. */
+ * next turn's name is taken. What is not regular keeps its name and contents, and is never waited
+ * for. */
 gb_status gbi_output_open(gbi_output *output, const char *pattern);
 
 /* The same with that very name, for a file that goes with one opened above. */

@@ -292,7 +292,7 @@ static void at_exit(gbi_resident *resident)
         gbi_tracer_flush_at_exit(&runtime->tracer);
     }
     gbi_remembered_save_at_exit(&runtime->remembered);
-    gbi_resources_stop_at_exit(runtime->resources, !runtime->scheduler.exit_gave_up);
+    gbi_resources_stop_at_exit(runtime->resources);
 }
 
 static gb_status start(gb_runtime *runtime, const gb_runtime_desc *desc)
@@ -302,8 +302,8 @@ static gb_status start(gb_runtime *runtime, const gb_runtime_desc *desc)
     GBI_TRY(gbi_ledger_join(&runtime->sharing));
     GBI_TRY(gbi_devices_start(&runtime->devices, &gbi_cpu_backend, desc));
     if (runtime->context.policy->monitor.enabled) {
-        GBI_TRY(
-            gbi_resources_start(&runtime->devices, &runtime->meter.system, &runtime->resources));
+        GBI_TRY(gbi_resources_start(&runtime->devices, &runtime->rings, &runtime->meter.system,
+                                    &runtime->resources));
         runtime->report = gbi_resources_report(runtime->resources);
     }
     GBI_TRY(gbi_stalls_create(&runtime->scheduler, &runtime->rings, runtime->report, desc,

@@ -23,12 +23,17 @@
 
 #define NEARLY_FULL 0.9
 
+/* A silence must be long, and far longer than those that the job has come out of. */
+#define SHORTEST_SILENCE_SECONDS 30
+#define TIMES_EARLIER_SILENCE 4
+#define SPINNING_CORES 0.1
+
 /* `gpu` is NULL for the process's own. `tell` writes the sentence and gives the advice. */
 typedef struct rule {
     const char *kind;
     bool (*holds)(const gbi_survey *survey, const gbi_gpu *gpu);
     const char *(*tell)(FILE *out, const gbi_survey *survey, const gbi_gpu *gpu);
-    bool is_provisional;
+    gbi_finding_scope scope;
 } rule;
 
 static bool matters(const gbi_spell *spell, const gbi_survey *survey)
@@ -158,6 +163,34 @@ static const char *tell_idle_cores(FILE *out, const gbi_survey *survey, const gb
            "cores.";
 }
 
+/* A rank that comes to its end was not stuck. */
+static bool is_silent(const gbi_survey *survey, const gbi_gpu *gpu)
+{
+    (void)gpu;
+    const gbi_silence *silence = &survey->silence;
+    return survey->place.ranks > 1 && !survey->has_ended &&
+           silence->seconds >= fmax(SHORTEST_SILENCE_SECONDS,
+                                    TIMES_EARLIER_SILENCE * silence->longest_before_seconds);
+}
+
+/* From outside, a thread that spins looks like one that computes. */
+static const char *tell_silent(FILE *out, const gbi_survey *survey, const gbi_gpu *gpu)
+{
+    (void)gpu;
+    const gbi_silence *silence = &survey->silence;
+    const double cores = silence->seconds > 0 ? silence->cpu_seconds / silence->seconds : 0;
+    fprintf(out, "This rank has given the runtime no work for %s, ",
+            gbi_as_seconds(silence->seconds).text);
+    if (cores >= SPINNING_CORES) {
+        fprintf(out, "but has used %s cores: it is spinning, or computing on the host.",
+                gbi_as_cores(cores).text);
+    } else {
+        fputs("and has been idle.", out);
+    }
+    return "A rank that waits in MPI for another looks like this. With gb_activity_begin around "
+           "each exchange, and stalls.stacks, a stall report says where it waits.";
+}
+
 static bool is_idle(const gbi_survey *survey, const gbi_gpu *gpu)
 {
     (void)survey;
@@ -224,41 +257,50 @@ static const char *tell_copy_bound(FILE *out, const gbi_survey *survey, const gb
 }
 
 static const rule process_rules[GBI_PROCESS_FINDINGS] = {
-    {"memory_near_limit", is_full, tell_full, false},
-    {"crowded_threads", is_crowded, tell_crowded, false},
-    {"cpu_throttled", is_throttled, tell_throttled, false},
-    {"idle_cores", has_idle_cores, tell_idle_cores, true}};
+    {"memory_near_limit", is_full, tell_full, GBI_OF_A_SPELL},
+    {"crowded_threads", is_crowded, tell_crowded, GBI_OF_A_SPELL},
+    {"cpu_throttled", is_throttled, tell_throttled, GBI_OF_A_SPELL},
+    {"idle_cores", has_idle_cores, tell_idle_cores, GBI_OF_THE_RUN},
+    {"silent_rank", is_silent, tell_silent, GBI_OF_THE_PRESENT}};
 
 static const rule card_rules[GBI_CARD_FINDINGS] = {
-    {"copy_bound", is_copy_bound, tell_copy_bound, true},
-    {"gpu_throttled", is_slowed, tell_slowed, false},
-    {"idle_gpu", is_idle, tell_idle, true}};
+    {"copy_bound", is_copy_bound, tell_copy_bound, GBI_OF_THE_RUN},
+    {"gpu_throttled", is_slowed, tell_slowed, GBI_OF_A_SPELL},
+    {"idle_gpu", is_idle, tell_idle, GBI_OF_THE_RUN}};
 
-static const rule *rule_of(const gbi_survey *survey, size_t number, const gbi_gpu **gpu)
+static const rule *rule_of(size_t number)
 {
-    if (number < GBI_PROCESS_FINDINGS) {
-        *gpu = NULL;
-        return &process_rules[number];
-    }
-    *gpu = &survey->gpus[(number - GBI_PROCESS_FINDINGS) / GBI_CARD_FINDINGS];
-    return &card_rules[(number - GBI_PROCESS_FINDINGS) % GBI_CARD_FINDINGS];
+    return number < GBI_PROCESS_FINDINGS
+               ? &process_rules[number]
+               : &card_rules[(number - GBI_PROCESS_FINDINGS) % GBI_CARD_FINDINGS];
+}
+
+static const gbi_gpu *gpu_of(const gbi_survey *survey, size_t number)
+{
+    return number < GBI_PROCESS_FINDINGS
+               ? NULL
+               : &survey->gpus[(number - GBI_PROCESS_FINDINGS) / GBI_CARD_FINDINGS];
 }
 
 bool gbi_finding_holds(const gbi_survey *survey, size_t number)
 {
-    const gbi_gpu *gpu = NULL;
-    const rule *own = rule_of(survey, number, &gpu);
+    const gbi_gpu *gpu = gpu_of(survey, number);
+    const rule *own = rule_of(number);
     return (gpu == NULL || gpu->latest.selector != NULL) && own->holds(survey, gpu);
+}
+
+gbi_finding_scope gbi_finding_scope_of(size_t number)
+{
+    return rule_of(number)->scope;
 }
 
 void gbi_finding_describe(const gbi_survey *survey, size_t number, gbi_finding *finding)
 {
-    const gbi_gpu *gpu = NULL;
-    const rule *own = rule_of(survey, number, &gpu);
-    *finding = (gbi_finding){.kind = own->kind,
-                             .subject = gpu != NULL ? gpu->latest.selector : "",
-                             .advice = "",
-                             .is_provisional = own->is_provisional};
+    const gbi_gpu *gpu = gpu_of(survey, number);
+    const rule *own = rule_of(number);
+    *finding = (gbi_finding){
+        .kind = own->kind, .subject = gpu != NULL ? gpu->latest.selector : "", .advice = ""};
+    snprintf(finding->text, sizeof finding->text, "%s", own->kind);
     FILE *out = fmemopen(finding->text, sizeof finding->text - 1, "w");
     if (out != NULL) {
         finding->advice = own->tell(out, survey, gpu);

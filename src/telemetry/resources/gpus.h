@@ -6,14 +6,14 @@
 
 /* One card at one moment. The strings last as long as the runtime. */
 typedef struct gbi_gpu_reading {
-    const char *selector; /* NULL for a card that work is not given to */
+    const char *selector; /* NULL for the CPU, and a card that work is not given to */
     const char *name;
     uint64_t memory_bytes;
     bool is_software;
     bool is_offered; /* to automatic placement */
     bool has_work;
-    uint64_t launches; /* these four count up */
-    uint64_t kernel_ns;
+    uint64_t launches;  /* these four count up */
+    uint64_t kernel_ns; /* with what is running, so far */
     uint64_t copy_ns;
     uint64_t copied_bytes;
     gbi_reading sensor;
@@ -38,8 +38,10 @@ void gbi_gpu_reader_finish(gbi_gpu_reader *reader);
 
 /* Call these without the runtime's lock. `gpus` is indexed by card. */
 
-/* Leaves each sensor unknown. */
-void gbi_gpu_reader_consult_books(gbi_gpu_reader *reader, gbi_gpu_reading gpus[GBI_MAX_DEVICES]);
+/* Brings `gpus` up to date, from all zeros at first, and leaves each sensor unknown. If the
+ * runtime's lock cannot be had in time, the rest stays as it was. */
+void gbi_gpu_reader_consult_books(gbi_gpu_reader *reader, gbi_gpu_reading gpus[GBI_MAX_DEVICES],
+                                  uint64_t patience_ns);
 
 /* Adds the sensors that answer in time. A late answer serves the next call. */
 void gbi_gpu_reader_add_sensors(gbi_gpu_reader *reader, gbi_gpu_reading gpus[GBI_MAX_DEVICES],

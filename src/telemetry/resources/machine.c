@@ -118,14 +118,17 @@ static void read_memory(gbi_machine *machine, const char *root, gbi_stretch stre
     (void)gbi_fact_text(text, sizeof text, "%s/proc/meminfo", root);
     const double total = bytes_in(text, "MemTotal:");
     const double available = bytes_in(text, "MemAvailable:");
-    double used = total > 0 && available >= 0 ? total - available : -1;
-    machine->limit_bytes = total > 0 ? (uint64_t)total : 0;
+    double used = -1;
     gbi_cgroup_memory group;
-    machine->is_cgroup_limit =
-        gbi_cgroup_read_memory(root, total > 0 ? (uint64_t)total : GBI_GIB * GBI_GIB, &group);
-    if (machine->is_cgroup_limit) {
+    /* A process that is out of descriptors reads neither, and keeps the limit that it had. */
+    if (gbi_cgroup_read_memory(root, total > 0 ? (uint64_t)total : GBI_GIB * GBI_GIB, &group)) {
         used = (double)group.used_bytes;
         machine->limit_bytes = group.limit_bytes;
+        machine->is_cgroup_limit = true;
+    } else if (total > 0) {
+        used = available >= 0 ? total - available : -1;
+        machine->limit_bytes = (uint64_t)total;
+        machine->is_cgroup_limit = false;
     }
     gbi_figure_add_level(&machine->used_bytes, used, stretch);
 }

@@ -220,7 +220,8 @@ void gbi_put_finding(FILE *out, const gbi_survey *survey, const gbi_finding *fin
     begin_record(out, "finding", survey);
     put_string(out, "kind", finding->kind);
     put_string(out, "subject", finding->subject);
-    put_string(out, "text", is_withdrawn ? "The whole run did not bear this out." : finding->text);
+    put_string(out, "text",
+               is_withdrawn ? "The rest of the run did not bear this out." : finding->text);
     put_string(out, "advice", is_withdrawn ? "" : finding->advice);
     put_flag(out, "withdrawn", is_withdrawn);
     fputs("}\n", out);

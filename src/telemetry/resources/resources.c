@@ -1,17 +1,20 @@
 /* The resource monitor's thread, from its start to the end of the report. */
 #include "telemetry/resources/resources.h"
 
+#include "actor/ring/ring.h"
 #include "telemetry/resources/scribe.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#define LOCK_PATIENCE_NS UINT64_C(200000000)
 #define SENSOR_PATIENCE_NS UINT64_C(200000000)
 #define ENDING_PATIENCE_NS UINT64_C(5000000000)
 
-typedef enum ending { GOING_ON, BY_DESTROY, BY_EXIT, BY_EXIT_UNLOCKED } ending;
+typedef enum ending { GOING_ON, BY_DESTROY, BY_EXIT } ending;
 
 struct gbi_resources {
+    gbi_rings *rings;
     gbi_report report;
     gbi_thread thread;
     gbi_gpu_reader reader; /* these three are the thread's */
@@ -28,16 +31,23 @@ struct gbi_resources {
     bool is_joined;
 };
 
-/* Drivers are left alone once the process is exiting. */
+/* A runtime that is stuck with its lock held is sampled all the same. Drivers are left alone once
+ * the process is exiting. */
 static void sample(gbi_resources *resources, ending end)
 {
     gbi_instant *instant = &resources->instant;
-    if (end != BY_EXIT_UNLOCKED) {
-        gbi_gpu_reader_consult_books(&resources->reader, instant->gpus);
+    gbi_gpu_reader_consult_books(
+        &resources->reader, instant->gpus,
+        end == BY_DESTROY ? GB_WAIT_FOREVER
+                          : gbi_min(resources->survey.interval_ns / 2, LOCK_PATIENCE_NS));
+    if (gbi_try_lock(&resources->rings->lock)) {
+        instant->has_rings = !gbi_list_is_empty(&resources->rings->all);
+        gbi_unlock(&resources->rings->lock);
     }
+    instant->is_last = end != GOING_ON;
     instant->at_ns = gbi_now_ns();
     instant->process_cpu_ns = gbi_process_cpu_ns();
-    if (end == GOING_ON || end == BY_DESTROY) {
+    if (end != BY_EXIT) {
         gbi_gpu_reader_add_sensors(&resources->reader, instant->gpus, SENSOR_PATIENCE_NS);
     }
     gbi_lock(&resources->survey_lock);
@@ -89,7 +99,7 @@ static void release(gbi_resources *resources)
     free(resources);
 }
 
-gb_status gbi_resources_start(gbi_devices *devices, const gbi_system *system,
+gb_status gbi_resources_start(gbi_devices *devices, gbi_rings *rings, const gbi_system *system,
                               gbi_resources **resources)
 {
     gbi_context *context = devices->context;
@@ -98,19 +108,22 @@ gb_status gbi_resources_start(gbi_devices *devices, const gbi_system *system,
     if (made == NULL) {
         return GBI_NO_MEMORY();
     }
+    made->rings = rings;
     gbi_mutex_init(&made->lock);
     gbi_mutex_init(&made->survey_lock);
     gbi_condition_init(&made->changed);
     gbi_report_init(&made->report, &context->logger, strcmp(file, "none") != 0 ? file : NULL);
     gbi_gpu_reader_init(&made->reader, devices, system);
-    gbi_gpu_reader_consult_books(&made->reader, made->instant.gpus);
+    gbi_gpu_reader_consult_books(&made->reader, made->instant.gpus, GB_WAIT_FOREVER);
     made->report.began_at_ns = made->instant.at_ns = gbi_now_ns();
     made->instant.process_cpu_ns = gbi_process_cpu_ns();
     gbi_survey_begin(&made->survey, system, context->policy->monitor.interval_ns, &made->instant);
-    gbi_scribe_begin(&made->scribe, &made->survey, &made->report,
-                     context->policy->monitor.max_size_bytes);
-    const gb_status status =
-        gbi_thread_start(GBI_MONITOR_THREAD, &context->thread_model, run, made, &made->thread);
+    gb_status status = gbi_scribe_begin(&made->scribe, &made->survey, &made->report,
+                                        context->policy->monitor.max_size_bytes);
+    if (status == GB_OK) {
+        status =
+            gbi_thread_start(GBI_MONITOR_THREAD, &context->thread_model, run, made, &made->thread);
+    }
     if (status != GB_OK) {
         release(made);
         return status;
@@ -156,11 +169,11 @@ void gbi_resources_stop(gbi_resources *resources)
     }
 }
 
-void gbi_resources_stop_at_exit(gbi_resources *resources, bool may_lock)
+void gbi_resources_stop_at_exit(gbi_resources *resources)
 {
     /* A log function may exit, on the monitor's own thread. */
     if (resources != NULL && !gbi_thread_is_self(resources->thread)) {
-        stop(resources, may_lock ? BY_EXIT : BY_EXIT_UNLOCKED, gbi_deadline_ns(ENDING_PATIENCE_NS));
+        stop(resources, BY_EXIT, gbi_deadline_ns(ENDING_PATIENCE_NS));
     }
 }
 

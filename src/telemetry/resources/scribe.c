@@ -36,13 +36,13 @@ static char *close_draft(draft *page)
     return page->text;
 }
 
-static void send(gbi_scribe *scribe, draft *page, bool is_end)
+static bool send(gbi_scribe *scribe, draft *page, bool is_end)
 {
     char *lines = close_draft(page);
-    if (lines != NULL) {
-        gbi_report_write(scribe->report, lines, page->size_bytes, is_end);
-    }
+    const bool is_sent =
+        lines != NULL && gbi_report_write(scribe->report, lines, page->size_bytes, is_end);
     free(lines);
+    return is_sent;
 }
 
 char *gbi_scribe_summarize(const gbi_scribe *scribe)
@@ -98,19 +98,25 @@ static void open_text(gbi_scribe *scribe, const char *records_path)
     free(path);
 }
 
-void gbi_scribe_begin(gbi_scribe *scribe, const gbi_survey *survey, gbi_report *report,
-                      uint64_t max_size_bytes)
+gb_status gbi_scribe_begin(gbi_scribe *scribe, const gbi_survey *survey, gbi_report *report,
+                           uint64_t max_size_bytes)
 {
     *scribe = (gbi_scribe){.survey = survey, .report = report, .max_size_bytes = max_size_bytes};
     draft page;
-    if (open_draft(&page)) {
-        gbi_put_header(page.out, survey,
-                       gbi_calendar_us() - gbi_gain(survey->began_at_ns, gbi_now_ns()) / 1000);
-        send(scribe, &page, false);
+    if (!open_draft(&page)) {
+        return GBI_NO_MEMORY();
     }
+    gbi_put_header(page.out, survey,
+                   gbi_calendar_us() - gbi_gain(survey->began_at_ns, gbi_now_ns()) / 1000);
+    char *header = close_draft(&page);
+    if (header == NULL) {
+        return GBI_NO_MEMORY();
+    }
+    gbi_report_begin(report, header);
     if (report->output.is_regular) {
         open_text(scribe, report->output.path);
     }
+    return GB_OK;
 }
 
 /* Each time that the room left halves, a quarter as many samples are written. So the time that the
@@ -139,31 +145,50 @@ static void write_sample(gbi_scribe *scribe)
     free(line);
 }
 
-/* A finding is raised once, however often it comes and goes, and settled at the end. Gives whether
- * any is new. */
+static bool write_finding(gbi_scribe *scribe, size_t number, bool holds)
+{
+    draft page;
+    if (!open_draft(&page)) {
+        return false;
+    }
+    gbi_finding finding;
+    gbi_finding_describe(scribe->survey, number, &finding);
+    gbi_put_finding(page.out, scribe->survey, &finding, !holds);
+    return send(scribe, &page, false);
+}
+
+/* But for one about the present, a finding is raised once, however often it comes and goes, and
+ * settled at the end. Gives whether any has been raised or withdrawn. */
 static bool write_findings(gbi_scribe *scribe, bool is_end)
 {
     bool has_news = false;
     for (size_t number = 0; number < GBI_FINDINGS; number++) {
+        const gbi_finding_scope scope = gbi_finding_scope_of(number);
         const bool holds = gbi_finding_holds(scribe->survey, number);
-        const bool is_new = holds && !scribe->is_raised[number];
-        draft page;
-        if (!(is_new || (is_end && scribe->is_raised[number])) || !open_draft(&page)) {
-            continue;
+        const bool is_news =
+            holds != scribe->is_raised[number] && (holds || scope == GBI_OF_THE_PRESENT);
+        if (is_news || scribe->is_unfiled[number] || (is_end && scribe->is_raised[number])) {
+            scribe->is_unfiled[number] = !write_finding(scribe, number, holds);
         }
-        gbi_finding finding;
-        gbi_finding_describe(scribe->survey, number, &finding);
-        gbi_put_finding(page.out, scribe->survey, &finding, !holds);
-        send(scribe, &page, false);
-        scribe->is_raised[number] = true;
-        has_news |= is_new;
-        /* A slow start looks idle, and a warning cannot be withdrawn. */
-        if (finding.is_provisional ? is_end && holds : is_new) {
+        scribe->is_raised[number] ^= is_news;
+        /* A warning cannot be withdrawn. */
+        scribe->is_unlogged[number] = holds && (scope == GBI_OF_A_SPELL ? is_news : is_end);
+        has_news |= is_news;
+    }
+    return has_news;
+}
+
+/* After the files, since the process may be exiting from inside the log function. */
+static void log_findings(const gbi_scribe *scribe)
+{
+    for (size_t number = 0; number < GBI_FINDINGS; number++) {
+        if (scribe->is_unlogged[number]) {
+            gbi_finding finding;
+            gbi_finding_describe(scribe->survey, number, &finding);
             gbi_log(scribe->report->logger, GBI_LOG_RUNTIME, GB_LOG_WARN, "%s %s", finding.text,
                     finding.advice);
         }
     }
-    return has_news;
 }
 
 void gbi_scribe_note_sample(gbi_scribe *scribe)
@@ -173,6 +198,7 @@ void gbi_scribe_note_sample(gbi_scribe *scribe)
         gbi_survey_seconds(scribe->survey) - scribe->text_seconds >= TEXT_PERIOD_SECONDS) {
         (void)write_text(scribe);
     }
+    log_findings(scribe);
 }
 
 void gbi_scribe_end(gbi_scribe *scribe, const char *reason)
@@ -189,6 +215,7 @@ void gbi_scribe_end(gbi_scribe *scribe, const char *reason)
     if (!write_text(scribe)) {
         log_text(scribe);
     }
+    log_findings(scribe);
 }
 
 void gbi_scribe_finish(gbi_scribe *scribe)

@@ -14,10 +14,13 @@ typedef struct gbi_scribe {
     gbi_output text;
     double text_seconds; /* how much of the run that covers */
     bool is_raised[GBI_FINDINGS];
+    bool is_unfiled[GBI_FINDINGS]; /* the file is yet to take its latest record */
+    bool is_unlogged[GBI_FINDINGS];
 } gbi_scribe;
 
-void gbi_scribe_begin(gbi_scribe *scribe, const gbi_survey *survey, gbi_report *report,
-                      uint64_t max_size_bytes);
+/* It fails only for want of memory. */
+gb_status gbi_scribe_begin(gbi_scribe *scribe, const gbi_survey *survey, gbi_report *report,
+                           uint64_t max_size_bytes);
 void gbi_scribe_note_sample(gbi_scribe *scribe);
 
 /* In place of the above, for the last sample. */

@@ -71,6 +71,25 @@ static void note_fullness(gbi_survey *survey)
     }
 }
 
+static void note_silence(gbi_survey *survey, const gbi_instant *instant, gbi_stretch stretch)
+{
+    gbi_silence *silence = &survey->silence;
+    uint64_t launches = 0;
+    bool has_work = instant->has_rings;
+    for (size_t i = 0; i < GBI_MAX_DEVICES; i++) {
+        launches += instant->gpus[i].launches;
+        has_work |= instant->gpus[i].has_work;
+    }
+    if (has_work || launches != silence->launches) {
+        *silence = (gbi_silence){.longest_before_seconds =
+                                     fmax(silence->longest_before_seconds, silence->seconds),
+                                 .launches = launches};
+    } else {
+        silence->seconds += stretch.seconds;
+        silence->cpu_seconds += survey->cpu.latest * stretch.seconds;
+    }
+}
+
 static void read_host(gbi_survey *survey, gbi_stretch stretch)
 {
     gbi_threads_read(&survey->threads, survey->root, stretch);
@@ -110,6 +129,7 @@ void gbi_survey_sample(gbi_survey *survey, const gbi_instant *instant)
     survey->process_cpu_ns = instant->process_cpu_ns;
     survey->samples++;
     survey->was_brief = stretch.is_brief;
+    survey->has_ended = instant->is_last;
     read_host(survey, stretch);
     const uint64_t listed = survey->threads.listed_count;
     gbi_figure_add_level(&survey->thread_count, listed != 0 ? (double)listed : -1, stretch);
@@ -126,6 +146,7 @@ void gbi_survey_sample(gbi_survey *survey, const gbi_instant *instant)
     note_crowding(survey, stretch);
     note_throttling(survey, stretch);
     note_fullness(survey);
+    note_silence(survey, instant, stretch);
 }
 
 void gbi_survey_finish(gbi_survey *survey)

@@ -26,10 +26,20 @@ typedef struct gbi_gpu {
     int slowed_by;
 } gbi_gpu;
 
+/* The time, up to the latest sample, for which no device has had work from this runtime. */
+typedef struct gbi_silence {
+    double seconds;
+    double cpu_seconds; /* that the process has used meanwhile */
+    double longest_before_seconds;
+    uint64_t launches; /* on all devices, when it began */
+} gbi_silence;
+
 /* What a sample takes from elsewhere than /proc and /sys. */
 typedef struct gbi_instant {
     uint64_t at_ns;
     uint64_t process_cpu_ns;
+    bool has_rings;
+    bool is_last;
     gbi_gpu_reading gpus[GBI_MAX_DEVICES];
 } gbi_instant;
 
@@ -43,6 +53,7 @@ typedef struct gbi_survey {
     uint64_t process_cpu_ns;
     uint64_t samples;
     bool was_brief; /* the latest */
+    bool has_ended;
 
     gbi_figure cpu;
     gbi_figure thread_count;
@@ -50,6 +61,7 @@ typedef struct gbi_survey {
     gbi_machine machine;
     gbi_gpu gpus[GBI_MAX_DEVICES];
 
+    gbi_silence silence;
     gbi_spell crowded;
     gbi_crowd worst_crowd;
     gbi_spell throttled; /* by the process's own doing */

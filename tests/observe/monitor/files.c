@@ -85,6 +85,58 @@ static void a_write_that_fails_leaves_whole_lines_and_one_warning(void **state)
     assert_null(strstr(logged + 1, "warn: "));
 }
 
+static void a_disk_that_was_full_at_the_start_gets_the_header_and_findings_later(void **state)
+{
+    (void)state;
+    host.available_bytes = GIB;
+    host.resident_bytes = 12 * GIB;
+    const char *path = in_test_folder("run.jsonl");
+    struct rlimit before;
+    getrlimit(RLIMIT_FSIZE, &before);
+    /* There is room for the made-up machine's files, and for no record. */
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){170, before.rlim_max});
+    begin_run();
+    pass_samples(1);
+    setrlimit(RLIMIT_FSIZE, &before);
+    assert_string_equal(text_of(path), "");
+    pass_samples(2);
+    assert_string_equal(string_in(records_of(path), "0.type"), "header");
+    assert_int_equal(count_of(records_of(path), "header"), 1);
+    assert_string_equal(findings_in(records_of(path)), "memory_near_limit ");
+}
+
+static void the_file_has_its_end_before_the_log_is_told(void **state)
+{
+    (void)state;
+    memset(host.busy, 0, sizeof host.busy);
+    begin_run();
+    pass_seconds(4);
+    end_run();
+    assert_contains(logged, "warn: Cores were idle");
+    assert_int_equal(filed_bytes_at_log, strlen(text_of(in_test_folder("run.jsonl"))));
+}
+
+static void a_file_that_is_the_standard_error_keeps_what_the_host_writes(void **state)
+{
+    (void)state;
+    setenv("SLURM_PROCID", "1", 1);
+    const int log = open(write_test_file("job.log", ""), O_WRONLY);
+    const int before = dup(STDERR_FILENO);
+    dup2(log, STDERR_FILENO);
+    dprintf(STDERR_FILENO, "before\n");
+    gbi_output output;
+    gb_status status = gbi_output_open(&output, "/proc/self/fd/2");
+    status = status == GB_OK ? gbi_output_append(&output, "record\n", 7) : status;
+    dprintf(STDERR_FILENO, "after\n");
+    gbi_output_rewind(&output);
+    gbi_output_close(&output);
+    dup2(before, STDERR_FILENO);
+    close(before);
+    close(log);
+    assert_ok(status);
+    assert_string_equal(text_of(in_test_folder("job.log")), "before\nrecord\nafter\n");
+}
+
 static void a_pipe_that_loses_its_reader_raises_no_signal(void **state)
 {
     (void)state;
@@ -118,6 +170,9 @@ int run_file_tests(void)
         MONITOR_TEST(the_innermost_launcher_gives_each_rank_its_own_name),
         MONITOR_TEST(an_old_file_is_replaced_but_not_one_of_this_run_or_in_use),
         MONITOR_TEST(a_write_that_fails_leaves_whole_lines_and_one_warning),
+        MONITOR_TEST(a_disk_that_was_full_at_the_start_gets_the_header_and_findings_later),
+        MONITOR_TEST(the_file_has_its_end_before_the_log_is_told),
+        MONITOR_TEST(a_file_that_is_the_standard_error_keeps_what_the_host_writes),
         MONITOR_TEST(a_pipe_that_loses_its_reader_raises_no_signal),
         MONITOR_TEST(a_long_run_has_ever_fewer_samples_in_a_file_of_bounded_size),
     };

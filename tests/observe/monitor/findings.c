@@ -184,6 +184,45 @@ static void lowered_clocks_are_named_only_under_this_runtimes_work(void **state)
                         "cuda:0 (Card) was throttled by heat for 2.00 s, 50% of the run.");
 }
 
+static void a_rank_that_falls_silent_is_named_for_as_long_as_it_is(void **state)
+{
+    (void)state;
+    add_busy_threads(1, "0-3", 1);
+    gbi_gpu_reading *cpu = &host.instant.gpus[0];
+    begin_run();
+    survey.place.ranks = 2;
+    cpu->has_work = true;
+    pass_seconds(100);
+    cpu->has_work = false;
+    host.instant.has_rings = true;
+    pass_seconds(100);
+    host.instant.has_rings = false;
+    pass_seconds(29);
+    assert_string_equal(findings(), "");
+    pass_seconds(1);
+    assert_string_equal(said("text"), "This rank has given the runtime no work for 30.0 s, but has "
+                                      "used 1.00 cores: it is spinning, or computing on the host.");
+    assert_contains(text_of(in_test_folder("run.txt")), "no work for 30.0 s");
+    cpu->launches++;
+    pass_seconds(1);
+    host.threads[0].cpu = 0;
+    pass_seconds(100);
+    assert_string_equal(findings(), "silent_rank -silent_rank ");
+    pass_seconds(20);
+    assert_contains(said("text"), "no work for 120.0 s, and has been idle.");
+    end_run();
+    assert_string_equal(findings(), "silent_rank -silent_rank silent_rank -silent_rank ");
+    assert_string_equal(logged, "");
+}
+
+static void a_process_that_is_no_rank_may_be_silent(void **state)
+{
+    (void)state;
+    begin_run();
+    pass_seconds(1000);
+    assert_string_equal(findings(), "");
+}
+
 static void throttle_for(const char *stat, unsigned first, unsigned last)
 {
     for (unsigned i = first; i <= last; i++) {
@@ -284,6 +323,8 @@ int run_finding_tests(void)
         MONITOR_TEST(a_card_with_no_sensor_is_judged_by_the_work_that_it_holds),
         MONITOR_TEST(copies_are_named_once_they_cost_more_than_kernels_and_matter),
         MONITOR_TEST(lowered_clocks_are_named_only_under_this_runtimes_work),
+        MONITOR_TEST(a_rank_that_falls_silent_is_named_for_as_long_as_it_is),
+        MONITOR_TEST(a_process_that_is_no_rank_may_be_silent),
         MONITOR_TEST(a_version_2_quota_that_throttles_is_named),
         MONITOR_TEST(a_version_1_quota_that_throttles_is_named),
         MONITOR_TEST(memory_near_a_version_2_limit_is_named),

@@ -9,6 +9,7 @@
 made_up_host host;
 gbi_survey survey;
 char logged[16384];
+uint64_t filed_bytes_at_log;
 
 static gbi_logger logger;
 static gbi_report report;
@@ -26,6 +27,7 @@ void keep_log(void *user, gb_log_level level, const char *component, const char 
 {
     (void)user;
     (void)component;
+    filed_bytes_at_log = report.output.size_bytes;
     const size_t length = strlen(logged);
     snprintf(logged + length, sizeof logged - length, "%s: %s\n",
              level == GB_LOG_WARN ? "warn" : "info", message);
@@ -114,7 +116,7 @@ void begin_run(void)
     advance(0);
     gbi_report_init(&report, &logger, in_test_folder("run.jsonl"));
     gbi_survey_begin(&survey, &system, 1000000000, &host.instant);
-    gbi_scribe_begin(&scribe, &survey, &report, host.max_size_bytes);
+    assert_ok(gbi_scribe_begin(&scribe, &survey, &report, host.max_size_bytes));
 }
 
 void pass_seconds(double seconds)
@@ -134,6 +136,7 @@ void pass_samples(unsigned count)
 void end_run(void)
 {
     advance(0.001);
+    host.instant.is_last = true;
     gbi_survey_sample(&survey, &host.instant);
     gbi_scribe_end(&scribe, "destroy");
 }

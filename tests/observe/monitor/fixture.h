@@ -42,7 +42,8 @@ typedef struct made_up_host {
 
 extern made_up_host host;
 extern gbi_survey survey;
-extern char logged[16384]; /* a line for each message, with "warn: " or "info: " */
+extern char logged[16384];          /* a line for each message, with "warn: " or "info: " */
+extern uint64_t filed_bytes_at_log; /* the size of a made-up run's file at its latest message */
 
 void keep_log(void *user, gb_log_level level, const char *component, const char *message);
 

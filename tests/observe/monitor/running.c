@@ -3,6 +3,7 @@
 #include "share/load/mock_nvml.h"
 #include "support/child.h"
 #include "support/threads.h"
+#include "telemetry/resources/resources.h"
 
 #include <dlfcn.h>
 #include <signal.h>
@@ -88,8 +89,11 @@ static void a_short_healthy_run_raises_nothing_and_has_its_report(void **state)
     assert_true(number_in(end, "memory_resident.max") > 0 &&
                 number_in(end, "thread_count.max") >= 2);
     assert_null(item_at(end, "gpus.0.utilization"));
-    /* A machine that holds this test up for seconds has truly left its GPU idle. */
-    assert_string_equal(number_in(end, "t") < 1 ? findings_in(records) : "", "");
+    /* A loaded machine can truly hold a copy up, and other tests can truly fill the cgroup. */
+    const bool is_excused =
+        number_in(end, "t") >= 0.24 ||
+        number_in(end, "memory_used.max") >= 0.89 * number_in(end, "memory_limit");
+    assert_string_equal(is_excused ? "" : findings_in(records), "");
     assert_contains(text_of(in_test_folder("run.txt")), GBI_MONITOR_THREAD);
 }
 
@@ -138,15 +142,18 @@ static gb_status work_when_told(void *ends, unsigned index)
     return is_told && read(*(int *)ends, &told, 1) == 1 ? GB_OK : GB_ERROR_SYSTEM;
 }
 
+/* Its files are read one after another, so only a second sight has all that it did before sleeping.
+ */
 static const gbi_followed *await_sleeper(gbi_threads *threads, const char *name)
 {
+    unsigned sights = 0;
     for (const uint64_t deadline_ns = gbi_deadline_ns(PATIENCE_NS); gbi_now_ns() < deadline_ns;
          gbi_sleep_ns(1000000)) {
         gbi_threads_read(threads, "", (gbi_stretch){.seconds = 1});
         for (size_t i = 0; i < threads->live_count; i++) {
             const gbi_followed *thread = threads->live[i];
             if (strcmp(thread->name, name) == 0 && thread->state == 'S' &&
-                thread->gains[GBI_RUN_NS] == 0) {
+                thread->gains[GBI_RUN_NS] == 0 && ++sights == 2) {
                 return thread;
             }
         }
@@ -207,7 +214,7 @@ static void a_sensor_is_read_and_one_that_hangs_holds_no_sample_up(void **state)
     gbi_gpu_reader reader;
     gbi_gpu_reader_init(&reader, &runtime->devices, &system);
     gbi_gpu_reading *gpus = host.instant.gpus;
-    gbi_gpu_reader_consult_books(&reader, gpus);
+    gbi_gpu_reader_consult_books(&reader, gpus, PATIENCE_NS);
     begin_run();
     nvml->is_hung = true;
     gbi_gpu_reader_add_sensors(&reader, gpus, 1000);
@@ -228,6 +235,54 @@ static void a_sensor_is_read_and_one_that_hangs_holds_no_sample_up(void **state)
     assert_near(number_in(gpu, "temperature"), 61);
     assert_near(number_in(gpu, "power"), 250.5);
     assert_near(number_in(gpu, "throttled"), 1);
+}
+
+static void a_kernel_has_its_time_while_it_runs(void **state)
+{
+    (void)state;
+    sim_device *device = start_with_gpu(NULL, "");
+    gbi_gpu_reader reader;
+    gbi_gpu_reader_init(&reader, &runtime->devices, &runtime->meter.system);
+    gbi_gpu_reading *gpus = host.instant.gpus;
+    const uint64_t began_at_ns = gbi_now_ns();
+    sim_hold(device, SIM_LAUNCH);
+    gb_event *event = start_number("sim", new_buffer(4096), 1);
+    while (gpus[1].kernel_ns < 2000000 && gbi_now_ns() - began_at_ns < PATIENCE_NS) {
+        gbi_sleep_ns(1000000);
+        gbi_gpu_reader_consult_books(&reader, gpus, PATIENCE_NS);
+    }
+    const uint64_t while_running_ns = gpus[1].kernel_ns;
+    sim_release(device, SIM_LAUNCH);
+    assert_ok(finish(event));
+    assert_ok(finish(start_number("cpu", new_buffer(4096), 1)));
+    gbi_gpu_reader_consult_books(&reader, gpus, PATIENCE_NS);
+    gbi_gpu_reader_finish(&reader);
+    assert_true(while_running_ns >= 2000000);
+    assert_in_range(gpus[1].kernel_ns, while_running_ns, gbi_now_ns() - began_at_ns);
+    assert_int_equal(gpus[0].launches, 1);
+    assert_null(gpus[0].selector);
+}
+
+static void a_runtime_whose_lock_is_kept_is_sampled_and_has_its_end_at_exit(void **state)
+{
+    (void)state;
+    start_with_gpu(NULL, policy_for("10ms"));
+    gbi_enter(runtime);
+    const uint64_t deadline_ns = gbi_deadline_ns(PATIENCE_NS);
+    unsigned growths = 0;
+    for (uint64_t size_bytes = 0; growths < 4 && gbi_now_ns() < deadline_ns;) {
+        gbi_sleep_ns(1000000);
+        const uint64_t before_bytes = size_bytes;
+        size_bytes = gbi_report_size_bytes(runtime->report);
+        growths += size_bytes != before_bytes;
+    }
+    gbi_resources_stop_at_exit(runtime->resources);
+    gbi_leave(runtime, GB_OK);
+    stop_machine();
+    assert_int_equal(growths, 4);
+    const cJSON *end = last_of(records_of(in_test_folder("run.jsonl")), "end");
+    assert_string_equal(string_in(end, "reason"), "exit");
+    assert_string_equal(string_in(end, "gpus.0.selector"), "sim:0");
 }
 
 static void with_no_file_or_no_room_the_report_goes_to_the_log(void **state)
@@ -349,6 +404,8 @@ int run_running_tests(void)
         MONITOR_TEST(a_real_thread_is_followed_through_sleep_work_and_its_end),
         MONITOR_TEST(a_job_that_waits_on_a_slow_link_is_named),
         MONITOR_TEST(a_sensor_is_read_and_one_that_hangs_holds_no_sample_up),
+        MONITOR_TEST(a_kernel_has_its_time_while_it_runs),
+        MONITOR_TEST(a_runtime_whose_lock_is_kept_is_sampled_and_has_its_end_at_exit),
         MONITOR_TEST(with_no_file_or_no_room_the_report_goes_to_the_log),
         MONITOR_TEST(each_rank_ends_its_own_file_at_exit),
         MONITOR_TEST(a_killed_process_leaves_its_samples),
