@@ -85,9 +85,10 @@ static double cpu_ms_of(const char *thread)
     return total_ms;
 }
 
+/* The monitor also turns the stall detector on. */
 static double monitor_cpu_ms(void)
 {
-    return cpu_ms_of("gb-monitor\n") + cpu_ms_of("gb-load\n");
+    return cpu_ms_of("gb-monitor\n") + cpu_ms_of("gb-load\n") + cpu_ms_of("gb-stall\n");
 }
 
 static double process_cpu_ms(void)
