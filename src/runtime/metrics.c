@@ -17,7 +17,7 @@ gb_status gb_metrics_collect(gb_runtime *runtime, gb_metrics **metrics)
 {
     GBI_CLEAR_RESULT(metrics);
     GBI_CHECK_RUNTIME(runtime);
-    return gbi_metrics_collect(&runtime->scheduler, &runtime->rings, metrics);
+    return gbi_metrics_collect(&runtime->scheduler, &runtime->rings, &runtime->tracer, metrics);
 }
 
 void gb_metrics_destroy(gb_metrics *metrics)

@@ -3,6 +3,7 @@
 
 #include "device/load/meter.h"
 #include "schedule/scheduler.h"
+#include "telemetry/stall/detector.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -42,7 +43,8 @@ static const char *own_name(const char *name)
     return name[0] != '\0' ? name : NULL;
 }
 
-static void count_runtime(gbi_census *census, const gbi_scheduler *scheduler)
+static void count_runtime(gbi_census *census, const gbi_scheduler *scheduler,
+                          const gbi_tracer *tracer)
 {
     const gbi_counters *counters = &scheduler->context->counters;
     const gbi_journal *journal = &scheduler->memory->journal;
@@ -53,6 +55,11 @@ static void count_runtime(gbi_census *census, const gbi_scheduler *scheduler)
     row->transfer_retries = counters->transfer_retries;
     row->rebuilds = counters->rebuilds;
     row->journal_bytes = journal->log_bytes + journal->checkpoint_bytes;
+    row->stalls = scheduler->context->stalls->stall_count;
+    row->recorded_spans = tracer->spans.recorded;
+    row->dropped_spans = tracer->spans.dropped;
+    row->unwritten_spans = tracer->unwritten;
+    row->undelivered_spans = tracer->undelivered;
 
     gbi_plain_row *plain = ADD(census, BUILD, {"version", gb_version()});
     plain->value = 1;
@@ -181,7 +188,8 @@ static void count_tenants(gbi_census *census, const gbi_scheduler *scheduler)
     }
 }
 
-static gb_status count_all_but_rings(gbi_census *census, const gbi_scheduler *scheduler)
+static gb_status count_all_but_rings(gbi_census *census, const gbi_scheduler *scheduler,
+                                     const gbi_tracer *tracer)
 {
     const gbi_counters *counters = &scheduler->context->counters;
     const gbi_devices *devices = scheduler->devices;
@@ -198,7 +206,7 @@ static gb_status count_all_but_rings(gbi_census *census, const gbi_scheduler *sc
                                           [GBI_TENANT_TABLE] = tenant_count,
                                           [GBI_HOLDING_TABLE] = tenant_count * devices->card_count};
     GBI_TRY(reserve(census, most));
-    count_runtime(census, scheduler);
+    count_runtime(census, scheduler, tracer);
     for (uint32_t i = 0; i < devices->count; i++) {
         count_device(census, devices, devices->all[i]);
     }
@@ -245,10 +253,11 @@ static gb_status count_rings(gbi_census *census, gbi_rings *rings)
     return GB_OK;
 }
 
-gb_status gbi_census_take(gbi_census *census, gbi_scheduler *scheduler, gbi_rings *rings)
+gb_status gbi_census_take(gbi_census *census, gbi_scheduler *scheduler, gbi_rings *rings,
+                          const gbi_tracer *tracer)
 {
     gbi_lock(&scheduler->context->lock);
-    gb_status status = count_all_but_rings(census, scheduler);
+    gb_status status = count_all_but_rings(census, scheduler, tracer);
     gbi_unlock(&scheduler->context->lock);
     if (status == GB_OK) {
         gbi_lock(&rings->lock);

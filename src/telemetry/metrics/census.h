@@ -3,6 +3,7 @@
 #define GBI_TELEMETRY_METRICS_CENSUS_H
 
 #include "actor/ring/ring.h"
+#include "telemetry/trace/tracer.h"
 
 #include <gpubridge/metrics.h>
 
@@ -22,6 +23,11 @@ typedef struct gbi_runtime_row {
     uint64_t transfer_retries;
     uint64_t rebuilds;
     uint64_t journal_bytes;
+    uint64_t stalls;
+    uint64_t recorded_spans;
+    uint64_t dropped_spans;
+    uint64_t unwritten_spans;
+    uint64_t undelivered_spans;
 } gbi_runtime_row;
 
 /* For the tables that have just one figure. */
@@ -121,7 +127,8 @@ static inline void *gbi_table_row(const gbi_table *table, size_t index)
 
 /* Call it unlocked. It holds the runtime's lock once, to copy, and then the rings'. `census` is all
  * zeros, and must be finished even after a failure. */
-gb_status gbi_census_take(gbi_census *census, gbi_scheduler *scheduler, gbi_rings *rings);
+gb_status gbi_census_take(gbi_census *census, gbi_scheduler *scheduler, gbi_rings *rings,
+                          const gbi_tracer *tracer);
 void gbi_census_finish(gbi_census *census);
 
 #endif

@@ -36,6 +36,12 @@ const gbi_definition gbi_definitions[] = {
     {GAUGE("journal_bytes", "Memory kept so that launches can be replayed."),
      RUNTIME(WHOLE, journal_bytes)},
     {COUNTER("launch_failures", "Launches that failed for good, by their status."), PLAIN(STATUS)},
+    {COUNTER("stalls", "Stalls that have been raised."), RUNTIME(WHOLE, stalls)},
+    {COUNTER("trace_spans", "Spans that have been recorded."), RUNTIME(WHOLE, recorded_spans)},
+    {COUNTER("trace_lost_spans", "Spans that were lost, by where."),
+     RUNTIME(WHOLE, dropped_spans), .label = {"reason", "dropped"}},
+    {RUNTIME(WHOLE, unwritten_spans), .label = {"reason", "unwritten"}},
+    {RUNTIME(WHOLE, undelivered_spans), .label = {"reason", "undelivered"}},
 
     {GAUGE("device_info", "What the device is, in labels."), PLAIN(IDENTITY)},
     {GAUGE("device_usable", "1 if a selector can send work to the device."),

@@ -14,6 +14,11 @@ static void put_number(FILE *out, double value)
         fputs("+Inf", out);
         return;
     }
+    /* A limit may be the largest integer. With no point, the locale has no say. */
+    if (value >= 0x1p53) {
+        fprintf(out, "%.0f", value);
+        return;
+    }
     /* A bound is a label's value, and so has one spelling: that with no zeros at the end. */
     int decimals = MOST_DECIMALS;
     for (long long part = llround((value - floor(value)) * 1e9); decimals != 0 && part % 10 == 0;

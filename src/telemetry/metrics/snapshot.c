@@ -150,14 +150,15 @@ static gb_status fill(gb_metrics *metrics, const gbi_census *census)
     return GB_OK;
 }
 
-gb_status gbi_metrics_collect(gbi_scheduler *scheduler, gbi_rings *rings, gb_metrics **metrics)
+gb_status gbi_metrics_collect(gbi_scheduler *scheduler, gbi_rings *rings, const gbi_tracer *tracer,
+                              gb_metrics **metrics)
 {
     gb_metrics *made = calloc(1, sizeof *made);
     if (made == NULL) {
         return GBI_NO_MEMORY();
     }
     gbi_census census = {0};
-    gb_status status = gbi_census_take(&census, scheduler, rings);
+    gb_status status = gbi_census_take(&census, scheduler, rings, tracer);
     status = status == GB_OK ? fill(made, &census) : status;
     gbi_census_finish(&census);
     if (status != GB_OK) {

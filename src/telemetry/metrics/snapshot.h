@@ -16,7 +16,8 @@ struct gb_metrics {
 };
 
 /* Call it unlocked. */
-gb_status gbi_metrics_collect(gbi_scheduler *scheduler, gbi_rings *rings, gb_metrics **metrics);
+gb_status gbi_metrics_collect(gbi_scheduler *scheduler, gbi_rings *rings, const gbi_tracer *tracer,
+                              gb_metrics **metrics);
 void gbi_metrics_destroy(gb_metrics *metrics);
 
 gb_status gbi_metrics_sum(const gb_metrics *metrics, const char *name,

@@ -296,6 +296,46 @@ static void a_snapshot_calls_no_driver_and_does_not_wait_for_a_hung_one(void **s
     assert_ok(finish(event));
 }
 
+static void a_stall_is_counted(void **state)
+{
+    (void)state;
+    assert_ok(try_start("stalls: {time: 10ms}"));
+    gb_activity *activity = NULL;
+    assert_figure("stalls_total", "", 0);
+    assert_ok(gb_activity_begin(runtime, "stuck", &activity));
+    for (uint64_t waited_ns = 0; figure("stalls_total", "") == 0; waited_ns += 1000000) {
+        assert_true(waited_ns < PATIENCE_NS);
+        sleep_past_a_millisecond();
+    }
+    gb_activity_end(activity);
+}
+
+static void ignore_span(void *user, const gb_span *span)
+{
+    (void)user;
+    (void)span;
+}
+
+static void spans_are_counted_and_so_are_those_that_are_lost(void **state)
+{
+    (void)state;
+    assert_ok(try_start(""));
+    gb_kernel *kernel = new_idle_kernel("idle");
+    assert_ok(gb_trace_start(
+        runtime, GB_DESC(gb_trace_desc, .on_span = ignore_span, .buffer_bytes = 4 * KIB)));
+    for (int i = 0; i < 1000; i++) {
+        assert_ok(run_for(NULL, kernel));
+    }
+    assert_ok(gb_trace_stop(runtime));
+    gb_trace_stats stats = {.struct_size = sizeof stats};
+    assert_ok(gb_trace_get_stats(runtime, &stats));
+    assert_true(stats.recorded > 0);
+    assert_figure("trace_spans_total", "", stats.recorded);
+    assert_figure("trace_lost_spans_total", "reason=dropped", stats.dropped);
+    assert_figure("trace_lost_spans_total", "reason=undelivered", stats.undelivered);
+    assert_figure("trace_lost_spans_total", "reason=unwritten", 0);
+}
+
 static void load_is_given_only_while_it_is_known(void **state)
 {
     (void)state;
@@ -325,6 +365,8 @@ int run_launch_tests(void)
         TEST(a_plan_is_counted_apart_from_its_steps),
         TEST(compiles_cache_hits_and_failed_loads_are_told_apart),
         TEST(a_snapshot_calls_no_driver_and_does_not_wait_for_a_hung_one),
+        TEST(a_stall_is_counted),
+        TEST(spans_are_counted_and_so_are_those_that_are_lost),
         TEST(load_is_given_only_while_it_is_known),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -37,7 +37,8 @@ static gb_metrics *snapshot_of_everything(void)
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         assert_ok(
             gb_tenant_define(runtime, GB_DESC(gb_tenant_desc, .name = names[i][0], .weight = 1,
-                                              .memory_quota_bytes = GIB, .max_queued = 9)));
+                                              .memory_quota_bytes = i == 2 ? UINT64_MAX - 1 : GIB,
+                                              .max_queued = 9)));
         for (size_t k = 0; k <= i; k++) {
             assert_ok(run_for(names[i][0], kernel));
         }
@@ -124,6 +125,12 @@ static void a_histogram_has_its_bounds_and_its_count(void **state)
     assert_contains(text, "\ngpubridge_plan_latency_seconds_count{kernel=\"twice\"} 1\n");
 }
 
+static void the_largest_limit_keeps_its_value(void **state)
+{
+    (void)state;
+    assert_contains(text, "quota_bytes{tenant=\"\\\\n\"} 18446744073709551616\n");
+}
+
 /* What it says goes to the test's own output. A lint warning alone gives 3. */
 static int exit_status_of_promtool(const char *input)
 {
@@ -197,6 +204,7 @@ int run_text_tests(void)
         cmocka_unit_test(hostile_names_stay_text_and_stay_apart),
         cmocka_unit_test(no_two_lines_are_of_one_series),
         cmocka_unit_test(a_histogram_has_its_bounds_and_its_count),
+        cmocka_unit_test(the_largest_limit_keeps_its_value),
         cmocka_unit_test(promtool_accepts_it_with_no_warning),
         cmocka_unit_test(the_manual_has_every_metric),
         cmocka_unit_test(bad_arguments_are_refused),
