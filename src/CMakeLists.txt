@@ -16,7 +16,7 @@ pkg_check_modules(XXHASH REQUIRED libxxhash>=0.8)
 gpubridge_add_part(base base/alarm.c base/attempt.c base/commons.c base/delay.c
   base/cgroup.c base/facts.c base/failure.c base/file.c base/foreign.c base/histogram.c base/register.c base/job.c base/log.c
   base/os.c base/output.c
-  base/process.c base/range_set.c base/range_tree.c base/spans.c base/status.c base/store.c base/text.c base/workers.c)
+  base/draft.c base/process.c base/range_set.c base/range_tree.c base/spans.c base/status.c base/store.c base/text.c base/workers.c)
 gpubridge_add_part(stacks base/stacks/capture.c base/stacks/symbols.c base/stacks/threads.c)
 add_subdirectory(policy)
 add_subdirectory(compiler)

@@ -1,10 +1,10 @@
 /* Writes a snapshot in version 0.0.4 of Prometheus's text format. */
+#include "base/draft.h"
 #include "base/text.h"
 #include "telemetry/metrics/snapshot.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 enum { MOST_DECIMALS = 9 };
 
@@ -68,8 +68,7 @@ gb_status gbi_metrics_format(const gb_metrics *metrics, char **text)
                                         [GB_METRIC_GAUGE] = "gauge",
                                         [GB_METRIC_HISTOGRAM] = "histogram"};
     size_t size_bytes = 0;
-    *text = NULL;
-    FILE *out = open_memstream(text, &size_bytes);
+    FILE *out = gbi_draft_open(text, &size_bytes);
     if (out == NULL) {
         return GBI_NO_MEMORY();
     }
@@ -81,10 +80,5 @@ gb_status gbi_metrics_format(const gb_metrics *metrics, char **text)
         }
         put_series(out, series);
     }
-    const bool has_failed = ferror(out) != 0;
-    if (fclose(out) != 0 || has_failed || *text == NULL) {
-        free(*text);
-        return GBI_NO_MEMORY();
-    }
-    return GB_OK;
+    return fclose(out) == 0 ? GB_OK : GBI_NO_MEMORY();
 }

@@ -1,6 +1,7 @@
 /* Decides what of a survey goes to the report file, the text beside it and the log, and when. */
 #include "telemetry/resources/scribe.h"
 
+#include "base/draft.h"
 #include "telemetry/resources/records.h"
 #include "telemetry/resources/summary.h"
 
@@ -20,20 +21,14 @@ typedef struct draft {
 
 static bool open_draft(draft *page)
 {
-    *page = (draft){0};
-    page->out = open_memstream(&page->text, &page->size_bytes);
+    page->out = gbi_draft_open(&page->text, &page->size_bytes);
     return page->out != NULL;
 }
 
 /* The text for the caller to free, or NULL unless it is whole. */
 static char *close_draft(draft *page)
 {
-    const bool is_whole = ferror(page->out) == 0;
-    if (fclose(page->out) != 0 || !is_whole) {
-        free(page->text);
-        return NULL;
-    }
-    return page->text;
+    return fclose(page->out) == 0 ? page->text : NULL;
 }
 
 static bool send(gbi_scribe *scribe, draft *page, bool is_end)
