@@ -55,7 +55,8 @@ static gb_status format_policy(const gb_policy *policy, char **text)
  * write over that application's reports. So only what bears on finding devices is kept of it. */
 static gb_status make_own_policy(const char *given, uint64_t interval_ns, gb_policy **policy)
 {
-    static const char *const sections[] = {"backends:", "plugins:", "devices:", "health:"};
+    static const char *const sections[] = {
+        "backends:", "plugins:", "devices:", "health:", "cache:"};
     char *text = reallocate(NULL, strlen(given) + 100);
     char *end = text + sprintf(text, "sharing:\n  load_interval: %" PRIu64 "ns\n", interval_ns);
     const char *threshold = strstr(given, "\n  busy_threshold: ");
