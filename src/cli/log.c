@@ -11,10 +11,11 @@
 static char **held;
 static size_t held_count;
 
-/* These are the components that log a failed launch and a failed compile. */
-static bool may_become_the_error(gb_log_level level, const char *component)
+/* These are the components that log a failed launch and a failed compile. A stall is told at once,
+ * since the command may never end. */
+static bool may_become_the_error(gb_log_level level, const char *component, const char *message)
 {
-    return level == GB_LOG_WARN &&
+    return level == GB_LOG_WARN && strncmp(message, "stall ", strlen("stall ")) != 0 &&
            (strcmp(component, "schedule") == 0 || strcmp(component, "catalog") == 0);
 }
 
@@ -22,7 +23,7 @@ void log_print(void *user, gb_log_level level, const char *component, const char
 {
     (void)user;
     const char *name = gb_log_level_name(level);
-    if (!may_become_the_error(level, component)) {
+    if (!may_become_the_error(level, component, message)) {
         fprintf(stderr, LINE, name, component, message);
         return;
     }

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import select
 import signal
 import subprocess
 import sys
@@ -87,6 +88,13 @@ class RealMachine(TopTest):
         self.assertIsNone(frame["ledger"])
         cpu = frame["devices"][0]
         self.assertTrue(0 < cpu["used_memory_bytes"] < cpu["memory_bytes"], cpu)
+
+    def test_a_command_that_is_stuck_says_so_while_it_still_runs(self):
+        Path("cpu.yaml").write_text("backends: [cpu]\nstalls: {time: 10ms}\n")
+        words = [PROGRAM_WITH_EXTRAS, "run", "stall", "--global", "1", "out=zeros:1"]
+        stuck = self.start(words, stderr=subprocess.PIPE)
+        self.assertTrue(select.select([stuck.stderr], [], [], PATIENCE_S)[0])
+        self.assertIn(b"stall 1: ", stuck.stderr.readline())
 
     def test_bad_input_is_refused(self):
         for line, *words in [
