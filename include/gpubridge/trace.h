@@ -111,8 +111,8 @@ GB_API gb_status gb_trace_start(gb_runtime *runtime, const gb_trace_desc *desc);
 
 /* Returns once the spans of all work that has finished are in the file and have been given to
  * `on_span`. Under GB_RUNTIME_HOLD_CALLBACKS, or inside a callback, those calls are only made due.
- * GB_ERROR_SYSTEM if the file could not take them, which fails no work. With no trace it does
- * nothing. */
+ * GB_ERROR_SYSTEM if the file could not take them, or GB_ERROR_LIMIT if it has reached
+ * `trace.max_size`. Neither fails any work. With no trace it does nothing. */
 GB_API gb_status gb_trace_flush(gb_runtime *runtime);
 
 /* Flushes, and ends what gb_trace_start began, even if it fails. A launch that has not finished

@@ -36,7 +36,7 @@ gbi_span_record *gbi_spans_add(gbi_spans *spans, gb_span_kind kind, const char *
 }
 
 void gbi_spans_add_copy(gbi_spans *spans, const char *name, gb_device *device, uint64_t start_ns,
-                        uint64_t end_ns, uint64_t size_bytes, gb_status status)
+                        uint64_t end_ns, gb_span_clock clock, uint64_t size_bytes, gb_status status)
 {
     const gbi_span_cause *cause = gbi_thread_cause;
     if (cause != NULL ? cause->origin == NULL : !gbi_spans_sample(spans)) {
@@ -48,6 +48,7 @@ void gbi_spans_add_copy(gbi_spans *spans, const char *name, gb_device *device, u
         return;
     }
     span->size_bytes = size_bytes;
+    span->clock = (uint8_t)clock;
     span->device = device;
     span->status = status;
     if (cause != NULL) {

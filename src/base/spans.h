@@ -133,8 +133,15 @@ static inline const gbi_span_record *gbi_span_after(const gbi_span_buffer *buffe
 gbi_span_record *gbi_spans_add(gbi_spans *spans, gb_span_kind kind, const char *name,
                                const char *tenant, uint64_t start_ns, uint64_t end_ns);
 
+/* Whether the function below might record the copy that the calling thread is about to do. */
+static inline bool gbi_spans_may_want_copy(const gbi_spans *spans)
+{
+    return gbi_thread_cause != NULL ? gbi_thread_cause->origin != NULL : spans->sample_rate != 0;
+}
+
 /* A copy that the calling thread has just ended, for gbi_thread_cause. */
 void gbi_spans_add_copy(gbi_spans *spans, const char *name, gb_device *device, uint64_t start_ns,
-                        uint64_t end_ns, uint64_t size_bytes, gb_status status);
+                        uint64_t end_ns, gb_span_clock clock, uint64_t size_bytes,
+                        gb_status status);
 
 #endif

@@ -26,7 +26,11 @@ typedef struct transfer {
     gbi_replica *source; /* NULL for zeros */
     uint64_t source_begin;
     gbi_replica *destination;
-    bool is_void; /* its bytes have been rolled back */
+    bool is_void;  /* its bytes have been rolled back */
+    bool is_timed; /* it asks the device for timestamps */
+    gb_span_clock clock;
+    gb_batch_times times; /* for a trace */
+    uint64_t elapsed_ns;  /* as the host saw it */
 } transfer;
 
 bool gbi_replica_is_in_transit(const gbi_replica *replica, gbi_range range, gb_access access)
@@ -51,16 +55,26 @@ static void wait_for_transfers(gbi_memory *memory)
 }
 
 /* It lets go of the lock. */
-static void begin_transfer(transfer *moving)
+static void begin_transfer(transfer *moving, gbi_lane *lane)
 {
     gbi_storage *storage = moving->destination->storage;
+    const gbi_spans *spans = storage->memory->context->spans;
+    moving->is_timed = spans != NULL && gbi_spans_may_want_copy(spans);
     gbi_list_append(&storage->transfers, &moving->link);
     gbi_unlock(&storage->memory->context->lock);
+    if (moving->is_timed) {
+        gbi_lane_begin_timing(lane);
+    }
+    moving->times.start_ns = gbi_now_ns();
 }
 
 static void end_transfer(transfer *moving)
 {
     gbi_storage *storage = moving->destination->storage;
+    moving->times.end_ns = gbi_now_ns();
+    moving->elapsed_ns = moving->times.end_ns - moving->times.start_ns;
+    moving->clock =
+        moving->is_timed && gbi_lane_end_timing(&moving->times) ? GB_CLOCK_DEVICE : GB_CLOCK_HOST;
     gbi_lock(&storage->memory->context->lock);
     gbi_list_remove(&storage->transfers, &moving->link);
     gbi_condition_wake_all(&storage->memory->changed);
@@ -113,13 +127,13 @@ static void count_copy(gbi_node *node, bool is_upload, uint64_t size_bytes, uint
     }
 }
 
-static void trace_copy(const gbi_node *node, const char *name, uint64_t start_ns,
-                       uint64_t elapsed_ns, gbi_range range, gb_status status)
+static void trace_copy(const gbi_node *node, const char *name, const transfer *moved,
+                       gbi_range range, gb_status status)
 {
     gbi_spans *spans = node->device->context->spans;
     if (spans != NULL) {
-        gbi_spans_add_copy(spans, name, node->device, start_ns, start_ns + elapsed_ns,
-                           gbi_range_size(range), status);
+        gbi_spans_add_copy(spans, name, node->device, moved->times.start_ns, moved->times.end_ns,
+                           moved->clock, gbi_range_size(range), status);
     }
 }
 
@@ -144,17 +158,15 @@ static gb_status carry(transfer *moving)
     if (is_download) {
         gbi_replica_pin(source);
     }
-    begin_transfer(moving);
-    const uint64_t start_ns = gbi_now_ns();
+    begin_transfer(moving, is_download && node != destination->node ? &node->down : &node->up);
     const gb_status status = move_bytes(moving);
-    const uint64_t elapsed_ns = gbi_now_ns() - start_ns;
     end_transfer(moving);
     trace_copy(node,
                source == NULL                      ? "zero"
                : source->node == destination->node ? "move"
                : is_download                       ? "download"
                                                    : "upload",
-               start_ns, elapsed_ns, moving->range, status);
+               moving, moving->range, status);
     if (is_download) {
         gbi_replica_unpin(source);
     }
@@ -164,7 +176,7 @@ static gb_status carry(transfer *moving)
     }
     GBI_TRY(gbi_failure_raise(node->device->loss)); /* mapped memory gives no error of its own */
     if (source != NULL && source->node != destination->node) {
-        count_copy(node, !is_download, gbi_range_size(moving->range), elapsed_ns);
+        count_copy(node, !is_download, gbi_range_size(moving->range), moving->elapsed_ns);
     }
     return GB_OK;
 }
@@ -435,16 +447,14 @@ bool gbi_replica_relocate(gbi_replica *replica, gbi_chunk *chunk)
         transfer moving = {.range = gbi_buffer_range(&replica->storage->whole),
                            .destination = replica};
         const gbi_range held = gbi_range_set_hull(&replica->valid);
-        begin_transfer(&moving);
-        const uint64_t start_ns = gbi_now_ns();
+        begin_transfer(&moving, &replica->node->up);
         const gb_status status = gbi_lane_move(
             &replica->node->up,
             (gb_copy_command){replica->memory, &chunk->block->memory,
                               replica->offset_bytes + held.begin, chunk->offset_bytes + held.begin,
                               gbi_range_size(held), NULL});
-        const uint64_t elapsed_ns = gbi_now_ns() - start_ns;
         end_transfer(&moving);
-        trace_copy(replica->node, "move", start_ns, elapsed_ns, held, status);
+        trace_copy(replica->node, "move", &moving, held, status);
         if (status != GB_OK) {
             gbi_device_failed(replica->node->device, status);
             return false;

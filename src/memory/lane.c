@@ -2,6 +2,7 @@
  * driver where that takes host pointers, and otherwise through pinned staging memory. */
 #include "memory/lane.h"
 
+#include "device/clock.h"
 #include "device/quiet.h"
 
 #include <string.h>
@@ -11,6 +12,15 @@
 
 /* One core cannot keep up with a PCIe link, so large host copies are shared out in these pieces. */
 #define HOST_PIECE_BYTES (512 * GBI_KIB)
+
+/* Of the copy that the calling thread is doing. Each thread waits for its own batches. */
+static _Thread_local struct copy_timing {
+    bool is_on;
+    uint32_t ended_batches;
+    uint64_t sent_at_ns;   /* of the first batch */
+    gb_batch_times device; /* from the first batch's start to the last one's end */
+    gb_batch_times host;   /* the same on the host's clock, or all zeros */
+} timing;
 
 typedef struct host_copy {
     char *destination;
@@ -56,6 +66,9 @@ void gbi_lane_finish(gbi_lane *lane)
     if (lane->has_queue) {
         gbi_device_destroy_queue(lane->device, lane->queue);
     }
+    if (lane->has_old_queue) {
+        gbi_device_destroy_queue(lane->device, lane->old_queue);
+    }
     if (lane->staging.size_bytes != 0) {
         gbi_device_free(lane->device, &lane->staging);
     }
@@ -75,12 +88,17 @@ static gb_status submit(gbi_lane *lane, gb_command_kind kind, gb_copy_command co
         return given_up();
     }
     if (!lane->has_queue) {
-        GBI_TRY(gbi_device_create_queue(lane->device, GB_QUEUE_COPY, 0, &lane->queue));
+        GBI_TRY(gbi_device_create_queue(lane->device, GB_QUEUE_COPY,
+                                        lane->is_timed ? GB_QUEUE_TIMED : 0, &lane->queue));
         lane->has_queue = true;
     }
     const gb_command command = {.kind = kind, .as.copy = copy};
     const gb_command *const commands[] = {&command};
+    if (timing.is_on && timing.sent_at_ns == 0) {
+        timing.sent_at_ns = gbi_now_ns();
+    }
     const gb_batch batch = {.struct_size = sizeof batch,
+                            .flags = timing.is_on ? GB_BATCH_TIMED : 0,
                             .value = lane->submitted + 1,
                             .commands = commands,
                             .command_count = 1};
@@ -90,12 +108,31 @@ static gb_status submit(gbi_lane *lane, gb_command_kind kind, gb_copy_command co
     return status;
 }
 
+/* A first batch with no timestamps leaves the whole copy with none. */
+static void add_times(gbi_lane *lane, gb_batch_times times)
+{
+    const bool is_first = timing.ended_batches++ == 0;
+    if (is_first || timing.host.end_ns != 0) {
+        timing.device.start_ns = is_first ? times.start_ns : timing.device.start_ns;
+        timing.device.end_ns = times.end_ns;
+        times = timing.device;
+        timing.host =
+            gbi_move_to_host_clock(&lane->clock_offset_ns, timing.sent_at_ns, gbi_now_ns(), &times)
+                ? times
+                : (gb_batch_times){0};
+    }
+}
+
 static gb_status wait_for(gbi_lane *lane, uint64_t value)
 {
     gb_device *device = lane->device;
     for (uint64_t unanswered_ns = 0; !device->is_abandoned;) {
-        const gb_status status =
-            gbi_hooks(device)->wait(lane->queue, value, GBI_WAIT_SLICE_NS, NULL);
+        gb_batch_times times = {0};
+        const gb_status status = gbi_hooks(device)->wait(lane->queue, value, GBI_WAIT_SLICE_NS,
+                                                         timing.is_on ? &times : NULL);
+        if (status == GB_OK && timing.is_on) {
+            add_times(lane, times);
+        }
         if (status != GB_NOT_READY) {
             return status;
         }
@@ -144,6 +181,45 @@ static void take_whole(gbi_lane *lane)
 {
     gbi_lock(&lane->lock);
     gbi_lock(&lane->wait_lock);
+}
+
+/* With both locks. A lane that cannot have a timed queue goes on with the one that it has. */
+static void change_to_timed_queue(gbi_lane *lane)
+{
+    void *queue = NULL;
+    if (!lane->has_queue) {
+        lane->is_timed = true;
+    } else if (!lane->device->is_abandoned &&
+               gbi_device_create_queue(lane->device, GB_QUEUE_COPY, GB_QUEUE_TIMED, &queue) ==
+                   GB_OK) {
+        lane->is_timed = lane->has_old_queue = true;
+        lane->old_queue = lane->queue;
+        lane->queue = queue;
+        lane->submitted = lane->waited = 0;
+    }
+}
+
+void gbi_lane_begin_timing(gbi_lane *lane)
+{
+    if (!lane->was_asked_for_times && (lane->device->desc.capabilities & GB_CAP_TIMESTAMPS)) {
+        take_whole(lane);
+        if (!lane->was_asked_for_times) {
+            change_to_timed_queue(lane);
+            lane->was_asked_for_times = true;
+        }
+        gbi_unlock(&lane->wait_lock);
+        gbi_unlock(&lane->lock);
+    }
+    timing = (struct copy_timing){.is_on = lane->is_timed};
+}
+
+bool gbi_lane_end_timing(gb_batch_times *times)
+{
+    timing.is_on = false;
+    if (timing.host.end_ns != 0) {
+        *times = timing.host;
+    }
+    return timing.host.end_ns != 0;
 }
 
 /* Ends a long staged copy that has come to `status`, with nothing outstanding whatever went wrong.

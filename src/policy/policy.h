@@ -164,6 +164,7 @@ struct gb_policy {
         char *file;           /* a pattern, or GBI_NO_TRACE */
         uint64_t sample_rate; /* of GBI_WHOLE */
         uint64_t buffer_bytes;
+        uint64_t max_size_bytes;
         bool isolate;
     } trace;
     struct {

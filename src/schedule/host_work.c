@@ -81,7 +81,7 @@ static void copy_rows(const gbi_task *task)
     gbi_lock(&context->lock);
     if (context->spans != NULL && start_ns != 0) {
         gbi_spans_add_copy(context->spans, task->kind == GBI_TASK_READ ? "read" : "write",
-                           use->replica->node->device, start_ns, gbi_now_ns(),
+                           use->replica->node->device, start_ns, gbi_now_ns(), GB_CLOCK_HOST,
                            region->rows * region->row_bytes, GB_OK);
     }
 }

@@ -1,6 +1,7 @@
 /* Puts the batches of a traced stream on the host's clock, and shares them among their launches. */
 #include "schedule/timeline.h"
 
+#include "device/clock.h"
 #include "device/quiet.h"
 #include "schedule/outbox.h"
 #include "schedule/seats.h"
@@ -34,25 +35,6 @@ void gbi_timeline_get_queue(gbi_stream *stream)
             gb_last_error());
 }
 
-/* A batch ran after it was sent and before its end was seen, which bounds the offset between the
- * clocks. The offset starts at the lower bound and moves only as far as a later batch forces it, so
- * it closes in on the truth from below and follows drift. False if no offset fits. */
-static bool move_to_host_clock(gbi_channel *channel, const gbi_batch *batch, gb_batch_times *times)
-{
-    const uint64_t length_ns = times->end_ns - times->start_ns;
-    if (times->end_ns <= times->start_ns || length_ns > batch->ended_at_ns - batch->sent_at_ns) {
-        return false;
-    }
-    const uint64_t expected_ns =
-        channel->clock_offset_ns != 0 ? times->start_ns + channel->clock_offset_ns : 0;
-    const uint64_t start_ns = (int64_t)(expected_ns - batch->sent_at_ns) < 0
-                                  ? batch->sent_at_ns
-                                  : gbi_min(expected_ns, batch->ended_at_ns - length_ns);
-    channel->clock_offset_ns = start_ns - times->start_ns;
-    *times = (gb_batch_times){start_ns, start_ns + length_ns};
-    return true;
-}
-
 /* A batch's launches, in order. NULL gives the first. */
 static const gbi_task *launch_after(const gbi_batch *batch, const gbi_task *task)
 {
@@ -73,7 +55,8 @@ void gbi_timeline_add(gbi_channel *channel, const gbi_batch *batch, uint64_t beg
 {
     const gbi_task *first = launch_after(batch, NULL);
     gb_span_clock clock = launch_after(batch, first) == NULL ? GB_CLOCK_DEVICE : GB_CLOCK_BATCH;
-    if (!move_to_host_clock(channel, batch, &times)) {
+    if (!gbi_move_to_host_clock(&channel->clock_offset_ns, batch->sent_at_ns, batch->ended_at_ns,
+                                &times)) {
         times = (gb_batch_times){gbi_min(began_at_ns, batch->ended_at_ns), batch->ended_at_ns};
         clock = GB_CLOCK_ESTIMATE;
     }

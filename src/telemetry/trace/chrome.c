@@ -25,7 +25,7 @@
 /* A longer name is cut. Each of its bytes may become six. */
 #define LONGEST_NAME 255
 #define QUOTED_BYTES (6 * LONGEST_NAME + 3)
-/* For a span, and the events that introduce its device and its row. */
+/* For a span, the events that introduce its device and its row, and what ends a file. */
 #define SPARE_BYTES ((size_t)16 << 10)
 
 enum { KIND_COUNT = GB_SPAN_RING + 1, THREADS_PER_KIND = 100 };
@@ -35,6 +35,7 @@ struct gbi_chrome {
     gbi_failure *failure;
     bool has_ending;
     uint64_t origin_ns;
+    uint64_t max_size_bytes;
     uint64_t held_spans; /* in `text` */
     uint64_t lost_spans;
     char *end;                          /* of `text` */
@@ -373,6 +374,7 @@ gb_status gbi_chrome_create(gbi_output *output, uint64_t unix_offset_ns, gbi_chr
     made->output = *output;
     gbi_output_wait_for_reader(&made->output);
     made->origin_ns = gbi_now_ns();
+    made->max_size_bytes = UINT64_MAX;
     made->is_named[0] = true;
     made->end = put_opening(made->text, made->origin_ns + unix_offset_ns);
     write_out(made);
@@ -388,10 +390,37 @@ const char *gbi_chrome_path(const gbi_chrome *chrome)
     return chrome->output.path;
 }
 
+void gbi_chrome_limit(gbi_chrome *chrome, uint64_t max_size_bytes)
+{
+    chrome->max_size_bytes = chrome->output.is_regular ? max_size_bytes : UINT64_MAX;
+}
+
+static bool has_room(const gbi_chrome *chrome)
+{
+    return chrome->output.size_bytes + (size_t)(chrome->end - chrome->text) + SPARE_BYTES <=
+           chrome->max_size_bytes;
+}
+
+static void end_at_limit(gbi_chrome *chrome, uint64_t time_ns)
+{
+    char *at = put_mark(PUT(chrome->end, ",\n"), "size limit", since_origin(chrome, time_ns));
+    chrome->end = PUT(put_number(PUT(at, "\"bytes\":"), chrome->max_size_bytes), "}}");
+    write_out(chrome);
+    if (chrome->failure == NULL) {
+        chrome->failure = gbi_failure_capture(
+            GBI_FAIL(GB_ERROR_LIMIT,
+                     "%s has reached `trace.max_size`; raise that, or lower `trace.sample_rate`",
+                     chrome->output.path));
+    }
+}
+
 uint64_t gbi_chrome_write(gbi_chrome *chrome, gbi_span_cursor cursor, uint64_t dropped)
 {
     chrome->lost_spans = 0;
     while (gbi_read_span(&cursor)) {
+        if (chrome->failure == NULL && !has_room(chrome)) {
+            end_at_limit(chrome, cursor.end_ns);
+        }
         chrome->held_spans++;
         if (chrome->failure == NULL &&
             !(cursor.kind == GB_SPAN_QUEUE && started_at_once(cursor.record))) {

@@ -13,6 +13,9 @@ gb_status gbi_chrome_create(gbi_output *output, uint64_t unix_offset_ns, gbi_chr
 
 const char *gbi_chrome_path(const gbi_chrome *chrome);
 
+/* A regular file ends, with GB_ERROR_LIMIT, before it would pass that size. */
+void gbi_chrome_limit(gbi_chrome *chrome, uint64_t max_size_bytes);
+
 /* Writes the spans, and a mark if some were `dropped` just after them. Gives how many it could not
  * write: after one failure it writes no more, so that the file has no hidden gap. */
 uint64_t gbi_chrome_write(gbi_chrome *chrome, gbi_span_cursor cursor, uint64_t dropped);

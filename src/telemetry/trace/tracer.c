@@ -15,6 +15,7 @@
 #define RIPE_BYTES (64 * GBI_KIB)
 /* The calendar has been set, or the machine has slept, once it is this far from where it was. */
 #define CALENDAR_STEP_NS 1000000
+#define CALENDAR_TRIES 8
 #define EXIT_PATIENCE_NS UINT64_C(2000000000)
 #define EXIT_POLL_NS 500000
 
@@ -32,9 +33,16 @@ void gbi_tracer_init(gbi_tracer *tracer, gbi_scheduler *scheduler)
 /* An offset that changed with each reading would put spans out of order. */
 static uint64_t unix_offset_ns(gbi_tracer *tracer)
 {
-    const uint64_t before_ns = gbi_now_ns();
-    const uint64_t unix_ns = gbi_calendar_us() * 1000;
-    const uint64_t after_ns = gbi_now_ns();
+    uint64_t before_ns = 0;
+    uint64_t unix_ns = 0;
+    uint64_t after_ns = 0;
+    /* A thread that lost its core between the readings would be out by all that time. */
+    for (int i = 0; i == 0 || (i < CALENDAR_TRIES && after_ns - before_ns > CALENDAR_STEP_NS / 10);
+         i++) {
+        before_ns = gbi_now_ns();
+        unix_ns = gbi_calendar_us() * 1000;
+        after_ns = gbi_now_ns();
+    }
     const uint64_t supposed_ns = unix_ns - tracer->unix_offset_ns;
     if (tracer->unix_offset_ns == 0 || (int64_t)(before_ns - supposed_ns) > CALENDAR_STEP_NS ||
         (int64_t)(supposed_ns - after_ns) > CALENDAR_STEP_NS) {
@@ -96,6 +104,9 @@ static void drain(gbi_tracer *tracer)
     spans->buffer = tracer->spare;
     spans->ripe_bytes = gbi_min(RIPE_BYTES, spans->buffer.capacity_bytes / 4);
     tracer->context->spans = spans->buffer.bytes != NULL ? spans : NULL;
+    if (tracer->file != NULL) {
+        gbi_chrome_limit(tracer->file, tracer->context->policy->trace.max_size_bytes);
+    }
     gbi_unlock(&tracer->context->lock);
     tracer->spare = full;
     tracer->marked_drops += dropped;
@@ -294,12 +305,10 @@ static bool note_policy_file(gbi_tracer *tracer)
     return has_changed;
 }
 
-/* ---- The rest take it ---- */
-
-void gbi_tracer_follow_policy(gbi_tracer *tracer)
+/* A change that comes while a file from code is open waits for the end of that. */
+static void follow_policy(gbi_tracer *tracer)
 {
-    gbi_lock(&tracer->lock);
-    if (note_policy_file(tracer) && !tracer->is_file_asked) {
+    if (!tracer->is_file_asked && note_policy_file(tracer)) {
         drain(tracer);
         (void)close_file(tracer);
         if (tracer->policy_file != NULL && open_policy_file(tracer) != GB_OK) {
@@ -308,6 +317,14 @@ void gbi_tracer_follow_policy(gbi_tracer *tracer)
         }
     }
     adjust(tracer);
+}
+
+/* ---- The rest take it ---- */
+
+void gbi_tracer_follow_policy(gbi_tracer *tracer)
+{
+    gbi_lock(&tracer->lock);
+    follow_policy(tracer);
     gbi_unlock(&tracer->lock);
 }
 
@@ -334,10 +351,13 @@ gb_status gbi_tracer_stop(gbi_tracer *tracer)
     const bool has_end = tracer->asked.struct_size != 0;
     gb_status status = has_end ? flush_for_the_end(tracer) : flush(tracer);
     status = tracer->is_file_asked ? close_file(tracer) : status;
+    gbi_failure *failure = status != GB_OK ? gbi_failure_capture(status) : NULL;
     tracer->asked = (gb_trace_desc){0};
-    adjust(tracer);
+    follow_policy(tracer);
     gbi_unlock(&tracer->lock);
     gbi_deliveries_await(&tracer->deliveries);
+    status = gbi_failure_raise(failure);
+    gbi_failure_release(failure);
     return status;
 }
 

@@ -67,6 +67,20 @@ static void a_callback_joins_the_policys_file_and_a_file_replaces_it(void **stat
     assert_false(trace_stats().is_on);
 }
 
+static void a_file_named_by_a_reload_starts_once_the_codes_has_ended(void **state)
+{
+    (void)state;
+    assert_ok(try_start(""));
+    assert_ok(gb_trace_start(runtime, GB_DESC(gb_trace_desc, .file = in_test_folder("own.json"))));
+    set_policy_key("trace.file", in_test_folder("policy.json"));
+    run_idle(1, NULL);
+    assert_ok(gb_trace_stop(runtime));
+    run_idle(2, NULL);
+    stop_machine();
+    assert_int_equal(kernels_in("own.json"), 1);
+    assert_int_equal(kernels_in("policy.json"), 2);
+}
+
 static void bad_requests_are_refused(void **state)
 {
     (void)state;
@@ -232,6 +246,7 @@ int run_control_tests(void)
         TEST(the_policy_starts_changes_and_ends_a_trace),
         TEST(a_policy_file_that_cannot_be_made_stops_no_runtime),
         TEST(a_callback_joins_the_policys_file_and_a_file_replaces_it),
+        TEST(a_file_named_by_a_reload_starts_once_the_codes_has_ended),
         TEST(bad_requests_are_refused),
         TEST(a_traceparent_is_read_strictly),
         TEST(held_spans_wait_for_a_poll_within_a_bound),

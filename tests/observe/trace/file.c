@@ -227,6 +227,23 @@ static void a_full_disk_fails_no_work_and_leaves_a_whole_file(void **state)
     assert_int_equal(count_events(parse_trace(text_of(path)), "cat", "kernel"), 3);
 }
 
+static void a_file_ends_at_its_limit_and_the_callback_goes_on(void **state)
+{
+    (void)state;
+    enum { LAUNCHES = 500 };
+    start_ready("{log: {level: off}, trace: {max_size: 64KiB}}");
+    const char *path = in_test_folder("trace.json");
+    keep_spans((gb_trace_desc){.file = path});
+    run_idle(LAUNCHES, NULL);
+    assert_fails(gb_trace_stop(runtime), GB_ERROR_LIMIT, "trace.max_size");
+    assert_int_equal(count_spans(GB_SPAN_KERNEL, NULL, 0), LAUNCHES);
+    assert_in_range(strlen(text_of(path)), 48 * KIB, 64 * KIB);
+    const cJSON *events = parse_trace(text_of(path));
+    assert_null(first_event(events, "name", "size limit")->next);
+    assert_int_equal(count_events(events, "cat", "kernel"),
+                     (2 * (uint64_t)LAUNCHES - trace_stats().unwritten) / 2);
+}
+
 void end_without_destroying(const char *how, const char *path)
 {
     assert_ok(try_start(formatted("trace: {file: '%s'}", path)));
@@ -276,6 +293,7 @@ int run_file_tests(void)
         TEST(spans_past_the_last_row_become_pairs_of_events),
         TEST(spans_that_find_the_buffer_full_are_dropped_and_counted),
         TEST(a_full_disk_fails_no_work_and_leaves_a_whole_file),
+        TEST(a_file_ends_at_its_limit_and_the_callback_goes_on),
         TEST(a_process_that_exits_leaves_a_whole_file),
         TEST(a_process_that_is_killed_leaves_all_but_the_bracket)};
     return cmocka_run_group_tests_name("file", tests, NULL, NULL);

@@ -64,6 +64,45 @@ static void a_read_is_traced_with_its_download(void **state)
     assert_child_of(&spans[0], &(gb_trace_context){0});
 }
 
+/* The link takes 1 ms for each batch, and no time for its bytes. */
+static void copies_last_what_the_device_says_if_it_has_a_clock(void **state)
+{
+    (void)state;
+    const struct {
+        sim_desc desc;
+        size_t size_bytes;
+        uint64_t least_ns; /* 0: on the host's clock */
+        bool has_no_new_queue;
+    } cases[] = {{{.staged = false}, BYTES, 1000000, false},
+                 {{.staged = true}, BYTES, 1000000, false},
+                 {{.staged = true}, 4 * MIB + BYTES, 2000000, false},
+                 {{.lacks = GB_CAP_TIMESTAMPS}, BYTES, 0, false},
+                 {{.staged = false}, BYTES, 0, true}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        sim_desc desc = cases[i].desc;
+        desc.paced = true;
+        desc.link_latency_ns = 1000000;
+        desc.items_per_second = desc.card.link_bytes_per_second = UINT64_C(1) << 60;
+        sim_device *gpu = start_with_gpu(&desc, "");
+        gb_buffer *buffer = new_buffer(cases[i].size_bytes);
+        assert_ok(finish(start_number("sim:0", buffer, 1)));
+        assert_numbered(buffer, 1); /* so that there is a queue, which is not timed */
+        assert_ok(finish(start_number("sim:0", buffer, 2)));
+        keep_spans((gb_trace_desc){0});
+        if (cases[i].has_no_new_queue) {
+            sim_fail(gpu, SIM_CREATE_QUEUE, GB_ERROR_DRIVER, 0, 1);
+        }
+        assert_numbered(buffer, 2);
+        collect_spans();
+        const gb_span *download = the_span(GB_SPAN_COPY, "download", 0);
+        assert_int_equal(download->clock, cases[i].least_ns != 0 ? GB_CLOCK_DEVICE : GB_CLOCK_HOST);
+        assert_in_range(length_ns(download), cases[i].least_ns,
+                        cases[i].least_ns == 1000000 ? 1000001 : PATIENCE_NS);
+        assert_true(download->end_unix_ns <= the_span(GB_SPAN_COPY, "read", 0)->start_unix_ns);
+        stop_machine();
+    }
+}
+
 static void a_launch_behind_another_waits_for_earlier_work(void **state)
 {
     (void)state;
@@ -349,6 +388,7 @@ int run_launch_tests(void)
     const struct CMUnitTest tests[] = {
         TEST(a_launch_hands_its_context_to_its_compile_and_copies),
         TEST(a_read_is_traced_with_its_download),
+        TEST(copies_last_what_the_device_says_if_it_has_a_clock),
         TEST(a_launch_behind_another_waits_for_earlier_work),
         TEST(a_launch_with_no_room_waits_for_memory),
         TEST(each_attempt_has_spans_of_its_own),
