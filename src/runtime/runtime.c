@@ -289,8 +289,8 @@ static void at_exit(gbi_resident *resident)
         gbi_enter(runtime);
         gbi_meter_stop(&runtime->meter);
         gbi_leave(runtime, GB_OK);
-        gbi_tracer_flush_at_exit(&runtime->tracer);
     }
+    gbi_tracer_flush_at_exit(&runtime->tracer);
     gbi_remembered_save_at_exit(&runtime->remembered);
     gbi_resources_stop_at_exit(runtime->resources);
 }

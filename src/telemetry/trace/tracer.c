@@ -361,17 +361,27 @@ gb_status gbi_tracer_stop(gbi_tracer *tracer)
     return status;
 }
 
-/* The thread that has the lock may be waiting for a pipe's reader. */
-void gbi_tracer_flush_at_exit(gbi_tracer *tracer)
+static bool lock_for_exit(gbi_mutex *lock)
 {
     const uint64_t deadline_ns = gbi_deadline_ns(EXIT_PATIENCE_NS);
-    while (!gbi_try_lock(&tracer->lock)) {
+    while (!gbi_try_lock(lock)) {
         if (gbi_now_ns() >= deadline_ns) {
-            return;
+            return false;
         }
         gbi_sleep_ns(EXIT_POLL_NS);
     }
-    if (tracer->file != NULL) {
+    return true;
+}
+
+/* The thread that has the tracer's lock may be waiting for a pipe's reader, and the one that has
+ * the runtime's may be the one that exits. */
+void gbi_tracer_flush_at_exit(gbi_tracer *tracer)
+{
+    if (!lock_for_exit(&tracer->lock)) {
+        return;
+    }
+    if (tracer->file != NULL && lock_for_exit(&tracer->context->lock)) {
+        gbi_unlock(&tracer->context->lock);
         /* What the function uses may have been torn down already. */
         const gb_span_function on_span = tracer->asked.on_span;
         tracer->asked.on_span = NULL;
