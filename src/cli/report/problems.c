@@ -33,8 +33,8 @@ static void find_missing(const job *all, problem_list *found)
             words("The job had %s, and there is a report for %zu.",
                   counted(all->missing.count + all->present.count, "rank"), all->present.count);
         added->advice =
-            "Give every rank's file. A rank that has none never created its runtime, or "
-            "wrote to a disk of its own host.";
+            "Give every rank's file. A rank that has none never created its runtime, wrote "
+            "to a disk of its own host, or had the monitor off and no stall.";
     }
     if (all->blank_count > 0) {
         problem *added = problems_add(found, IS_INCOMPLETE,

@@ -16,6 +16,13 @@ static int by_time(const void *left, const void *right)
     return a->time != b->time ? ORDER(a->time, b->time) : ORDER(a->step, b->step);
 }
 
+/* With the monitor off, a process writes nothing more for as long as it stays stalled. */
+static double exchange_end(const rank *process, const stall *wait)
+{
+    const bool is_silent = process->sample_count == 0 && !process->has_end;
+    return is_silent && isnan(wait->ended) ? INFINITY : stall_end(process, wait);
+}
+
 /* The latest moment at which the most processes were stalled in an exchange. */
 static double find_peak(const job *all)
 {
@@ -24,10 +31,10 @@ static double find_peak(const job *all)
     for (const rank *process = all->ranks; process < all->ranks + all->rank_count; process++) {
         for (size_t i = 0; i < process->stall_count; i++) {
             const stall *wait = &process->stalls[i];
-            if (wait->is_exchange && stall_end(process, wait) > wait->began) {
+            if (wait->is_exchange && exchange_end(process, wait) > wait->began) {
                 *APPEND(edges, count) = (edge){process->shift + wait->began, process, 1};
                 *APPEND(edges, count) =
-                    (edge){process->shift + stall_end(process, wait), process, -1};
+                    (edge){process->shift + exchange_end(process, wait), process, -1};
             }
         }
     }
@@ -56,7 +63,7 @@ static const stall *exchange_at(const rank *process, double time)
     for (size_t i = 0; i < process->stall_count; i++) {
         const stall *wait = &process->stalls[i];
         if (wait->is_exchange && process->shift + wait->began <= time &&
-            time < process->shift + stall_end(process, wait)) {
+            time < process->shift + exchange_end(process, wait)) {
             return wait;
         }
     }

@@ -52,6 +52,12 @@ class Problems(PageTest):
         self.job([run(0, 2, *late), run(1, 2, *early, start=1800000005)])
         self.assertIn("from 6.00 s to 9.00 s", self.printed)
 
+    def test_ranks_with_no_monitor_that_stall_at_different_times_wait_on_each_other(self):
+        late = [header(1, 2), stall(100, 160)]
+        for ending, expected in [([], True), ([stall_end(70)], False)]:
+            self.job([[header(0, 2), stall(0, 60), *ending], late])
+            self.assertEqual("Ranks 0-1 are waiting on each other" in self.printed, expected)
+
     def test_stuck_kernels_wait_on_each_other_only_inside_mpi(self):
         for function, expected in [("blur", False), ("PMPI_Recv", True)]:
             self.job(run(r, 2, stall(2, 5, stack(function), kind="kernel")) for r in range(2))
