@@ -15,8 +15,9 @@ enum { MAX_LINES = 128, MAX_LINES_PER_ROOT = 24 };
 typedef struct line {
     gb_wait wait;
     char *sentence;
+    size_t sentence_bytes;
     char name[GBI_NAME_BYTES];
-    char device[sizeof(((gb_device *)NULL)->selector)];
+    char device[GBI_NAME_BYTES];
 } line;
 
 typedef struct whole_report {
@@ -41,53 +42,75 @@ static bool close_stream(FILE *stream)
     return stream != NULL && fclose(stream) == 0 && is_whole;
 }
 
-/* One of `cause` and `followers` is NULL. */
-static void add_line(layout *self, uint32_t depth, const gbi_cause *cause,
-                     const gbi_followers *followers)
+/* Gives the stream for its sentence, or NULL if there is no room or no memory. */
+static FILE *begin_line(layout *self, gb_wait wait)
 {
     gb_stall_report *report = &self->whole->report;
-    const uint64_t count = cause != NULL ? cause->count : followers->count;
     if (report->wait_count >= self->line_limit) {
-        self->unlisted_count += count;
-        return;
+        self->unlisted_count += wait.count;
+        return NULL;
     }
     line *added = &self->whole->lines[report->wait_count];
     self->whole->waits[report->wait_count++] = &added->wait;
-    added->wait = (gb_wait){.kind = GB_WAIT_EARLIER,
-                            .depth = depth,
-                            .count = count,
-                            .name = added->name,
-                            .device = added->device};
-    gbi_set_name(added->name, cause != NULL ? cause->name : followers->name);
-    size_t size_bytes = 0;
-    FILE *out = open_memstream(&added->sentence, &size_bytes);
-    if (out != NULL && cause != NULL) {
-        added->wait.kind = cause->kind;
-        added->wait.still_ns = cause->still_ns;
-        added->wait.thread = cause->thread_id;
-        added->wait.stall = cause->stall;
-        snprintf(added->device, sizeof added->device, "%s",
-                 cause->device != NULL ? cause->device->selector : "");
-        gbi_word_cause(out, cause);
-    } else if (out != NULL) {
-        gbi_word_followers(out, followers);
-    }
+    gbi_set_name(added->name, wait.name);
+    gbi_set_name(added->device, wait.device);
+    added->wait = wait;
+    added->wait.name = added->name;
+    added->wait.device = added->device;
+    FILE *out = open_memstream(&added->sentence, &added->sentence_bytes);
+    self->lacks_memory |= out == NULL;
+    return out;
+}
+
+static void end_line(layout *self, FILE *out)
+{
+    line *added = &self->whole->lines[self->whole->report.wait_count - 1];
     self->lacks_memory |= !close_stream(out) || added->sentence == NULL;
     added->wait.text = added->sentence;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): a chain of causes has three at most */
+static void add_cause(layout *self, uint32_t depth, const gbi_cause *cause)
+{
+    FILE *out =
+        begin_line(self, (gb_wait){.kind = cause->kind,
+                                   .depth = depth,
+                                   .count = cause->count,
+                                   .still_ns = cause->still_ns,
+                                   .thread = cause->thread_id,
+                                   .name = cause->name,
+                                   .device = cause->device != NULL ? cause->device->selector : "",
+                                   .stall = cause->stall});
+    if (out != NULL) {
+        gbi_word_cause(out, cause);
+        end_line(self, out);
+    }
+}
+
+static void add_followers(layout *self, uint32_t depth, const gbi_followers *followers)
+{
+    FILE *out = begin_line(self, (gb_wait){.kind = GB_WAIT_EARLIER,
+                                           .depth = depth,
+                                           .count = followers->count,
+                                           .name = followers->name,
+                                           .device = ""});
+    if (out != NULL) {
+        gbi_word_followers(out, followers);
+        end_line(self, out);
+    }
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): a chain of causes has four at most */
 static void add_tree(layout *self, uint32_t depth, const gbi_cause *cause)
 {
     const gbi_inquiry *inquiry = self->order->inquiry;
     const gbi_following *following = &self->order->following[cause - inquiry->causes];
-    add_line(self, depth, cause, NULL);
+    add_cause(self, depth, cause);
     for (size_t i = 0; i < GBI_FOLLOWER_GROUPS && following->groups[i].count != 0; i++) {
-        add_line(self, depth + 1, NULL, &following->groups[i]);
+        add_followers(self, depth + 1, &following->groups[i]);
     }
     if (following->other_count != 0) {
-        add_line(self, depth + 1, NULL,
-                 &(gbi_followers){.kind = GBI_TASK_GROUP, .count = following->other_count});
+        add_followers(self, depth + 1,
+                      &(gbi_followers){.kind = GBI_TASK_GROUP, .count = following->other_count});
     }
     for (uint32_t i = 0; i < inquiry->count; i++) {
         if (inquiry->causes[i].ahead == cause) {

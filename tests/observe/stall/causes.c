@@ -187,7 +187,8 @@ static void ignore_grant(gbi_turn *turn)
 /* Takes all of the CPU's seats, or gives them back, as urgent work would. */
 static void hold_seats(gb_runtime *owner, bool holds)
 {
-    static gbi_turn turns[1024];
+    static gbi_turn *turns;
+    turns = holds ? new_scratch(gbi_cpu_count() * sizeof *turns) : turns;
     gbi_enter(owner);
     gbi_sharing_turn_on(&owner->sharing);
     const gbi_owner urgent = {&owner->sharing.default_tenant, GB_PRIORITY_URGENT};

@@ -224,20 +224,18 @@ static void the_hosts_own_handlers_are_neither_replaced_nor_called(void **state)
     assert_int_equal(host_signals, 0);
 }
 
-static int read_in_child(void *user)
-{
-    char byte;
-    return syscall(SYS_read, *(int *)user, &byte, 1) != 1;
-}
-
-/* Until that child ends, the thread sleeps where no signal reaches it. */
+/* Until its child ends, the thread sleeps where no signal reaches it. The calls are raw, since the
+ * thread sanitizer would keep its own locks for all that time. */
 static gb_status wait_as_for_vfork(void *user, unsigned index)
 {
     (void)index;
-    static _Alignas(16) char stack[1 << 18];
     introduce_self(user);
-    const pid_t child =
-        clone(read_in_child, stack + sizeof stack, CLONE_VFORK | SIGCHLD, pipe_ends);
+    const pid_t child = (pid_t)syscall(SYS_clone, CLONE_VFORK | SIGCHLD, 0, 0, 0, 0);
+    if (child == 0) {
+        char byte;
+        syscall(SYS_close, pipe_ends[1]);
+        syscall(SYS_exit, syscall(SYS_read, pipe_ends[0], &byte, 1) != 1);
+    }
     int status = 1;
     return waitpid(child, &status, 0) == child && status == 0
                ? GB_OK
