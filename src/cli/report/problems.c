@@ -167,6 +167,7 @@ static const char *finding_title(const char *kind)
         {"memory_near_limit", "Memory came near its limit"},
         {"gpu_throttled", "A GPU was throttled"},
         {"idle_cores", "Cores are idle"},
+        {"silent_rank", "A rank has stopped giving work"},
         {"idle_gpu", "A GPU is idle"},
         {"copy_bound", "Copies cost more than their kernels"}};
     for (size_t i = 0; i < COUNT(titles); i++) {

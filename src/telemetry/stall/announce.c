@@ -2,6 +2,7 @@
  */
 #include "telemetry/stall/detector.h"
 
+#include "base/draft.h"
 #include "base/facts.h"
 #include "policy/keys.h"
 #include "telemetry/resources/records.h"
@@ -60,18 +61,19 @@ static void open_own_file(gbi_stalls *stalls)
     gbi_survey *blank = calloc(1, sizeof *blank);
     char *header = NULL;
     size_t size_bytes = 0;
-    FILE *out = blank != NULL ? open_memstream(&header, &size_bytes) : NULL;
+    FILE *out = blank != NULL ? gbi_draft_open(&header, &size_bytes) : NULL;
     if (out != NULL) {
         gbi_job_place_find(&blank->place);
         gbi_put_header(out, blank, gbi_calendar_us() - (gbi_now_ns() - stalls->began_at_ns) / 1000);
-        stalls->file = fclose(out) == 0 && header != NULL ? malloc(sizeof *stalls->file) : NULL;
+        stalls->file = fclose(out) == 0 ? malloc(sizeof *stalls->file) : NULL;
     }
     if (stalls->file != NULL) {
         stalls->owns_file = true;
         gbi_report_init(stalls->file, &context->logger, pattern);
-        gbi_report_write(stalls->file, header, size_bytes, false);
+        gbi_report_begin(stalls->file, header);
+    } else {
+        free(header);
     }
-    free(header);
     free(blank);
 }
 

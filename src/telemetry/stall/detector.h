@@ -30,7 +30,7 @@ struct gbi_stalls {
     struct gbi_report *file; /* the monitor's, one that its first stall made, or NULL */
     bool owns_file;
     gbi_inquiry *spare;
-    uint64_t stall_count;
+    _Atomic uint64_t stall_count; /* metrics read it too */
     uint64_t since_full_look_ns;
 
     gbi_mutex lock; /* guards all below. Taken after the runtime's, and before none */

@@ -3,6 +3,7 @@
  */
 #include "telemetry/stall/report.h"
 
+#include "base/draft.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -38,8 +39,7 @@ typedef struct layout {
 
 static bool close_stream(FILE *stream)
 {
-    const bool is_whole = stream != NULL && ferror(stream) == 0;
-    return stream != NULL && fclose(stream) == 0 && is_whole;
+    return stream != NULL && fclose(stream) == 0;
 }
 
 /* Gives the stream for its sentence, or NULL if there is no room or no memory. */
@@ -57,7 +57,7 @@ static FILE *begin_line(layout *self, gb_wait wait)
     added->wait = wait;
     added->wait.name = added->name;
     added->wait.device = added->device;
-    FILE *out = open_memstream(&added->sentence, &added->sentence_bytes);
+    FILE *out = gbi_draft_open(&added->sentence, &added->sentence_bytes);
     self->lacks_memory |= out == NULL;
     return out;
 }
@@ -65,7 +65,7 @@ static FILE *begin_line(layout *self, gb_wait wait)
 static void end_line(layout *self, FILE *out)
 {
     line *added = &self->whole->lines[self->whole->report.wait_count - 1];
-    self->lacks_memory |= !close_stream(out) || added->sentence == NULL;
+    self->lacks_memory |= !close_stream(out);
     added->wait.text = added->sentence;
 }
 
@@ -210,8 +210,8 @@ static bool write_both(const layout *self)
 {
     whole_report *whole = self->whole;
     size_t sizes[2];
-    FILE *text = open_memstream(&whole->text, &sizes[0]);
-    FILE *json = open_memstream(&whole->json, &sizes[1]);
+    FILE *text = gbi_draft_open(&whole->text, &sizes[0]);
+    FILE *json = gbi_draft_open(&whole->json, &sizes[1]);
     if (text != NULL && json != NULL) {
         write_text(self, text);
         write_json(self, json);
@@ -224,7 +224,7 @@ static bool write_both(const layout *self)
     const bool has_json = close_stream(json);
     whole->report.text = whole->text;
     whole->report.json = whole->json;
-    return has_text && has_json && whole->text != NULL && whole->json != NULL;
+    return has_text && has_json;
 }
 
 gb_status gbi_stall_report_make(const gbi_report_order *order, gb_stall_report **report)
