@@ -283,6 +283,7 @@ static gb_status wind_down(gb_runtime *runtime)
 static void at_exit(gbi_resident *resident)
 {
     gb_runtime *runtime = gbi_runtime_of(GBI_CONTAINER(resident, gbi_context, resident));
+    gbi_stalls_stop_at_exit(runtime->context.stalls);
     gbi_rings_pause_for_exit(&runtime->rings);
     gbi_pause_for_exit(&runtime->scheduler);
     if (!runtime->scheduler.exit_gave_up) {

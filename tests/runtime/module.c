@@ -11,7 +11,8 @@ gb_status start_work(gb_kernel_function kernel, gb_event_function on_finish, voi
     gb_runtime *runtime = NULL;
     gb_kernel *handle = NULL;
     gb_event *event = NULL;
-    GBI_TRY(gb_policy_parse("backends: [cpu]", &policy));
+    /* So that the stall detector is at work too while it is closed. */
+    GBI_TRY(gb_policy_parse("{backends: [cpu], stalls: {time: 1ms}}", &policy));
     const gb_status status =
         gb_runtime_create(GB_DESC(gb_runtime_desc, .policy = policy), &runtime);
     gb_policy_destroy(policy);

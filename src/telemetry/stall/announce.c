@@ -130,11 +130,11 @@ void gbi_announce_finish(gbi_stalls *stalls)
     const uint64_t run_ms = (gbi_now_ns() - stalls->began_at_ns) / 1000000;
     char json[128];
     snprintf(json, sizeof json,
-             "{\"type\":\"end\",\"t\":%" PRIu64 ".%03" PRIu64
-             ",\"reason\":\"destroy\",\"samples\":0}",
-             run_ms / 1000, run_ms % 1000);
+             "{\"type\":\"end\",\"t\":%" PRIu64 ".%03" PRIu64 ",\"reason\":\"%s\",\"samples\":0}",
+             run_ms / 1000, run_ms % 1000, stalls->is_exiting ? "exit" : "destroy");
     record(stalls, json);
     gbi_report_finish(stalls->file);
     free(stalls->file);
     stalls->file = NULL;
+    stalls->owns_file = false;
 }

@@ -12,6 +12,7 @@
 #define SHORTEST_PERIOD_NS UINT64_C(1000000)
 #define LEAST_PATIENCE_NS UINT64_C(100000000)
 #define MOST_PATIENCE_NS UINT64_C(2000000000)
+#define EXIT_PATIENCE_NS UINT64_C(2000000000)
 
 /* A look keeps the runtime locked, so all but one in each stall time see only the oldest tasks. */
 enum { LOOKS_PER_TIME = 8, GLANCE_TASKS = 2048 };
@@ -222,12 +223,20 @@ static void watch(void *user)
     for (uint64_t elapsed_ns = 0;;) {
         gbi_bell_await(bell);
         if (!await_look(stalls, &elapsed_ns)) {
-            return;
+            break;
         }
         if (gbi_stalls_look(stalls, elapsed_ns)) {
             gbi_bell_disarm(bell);
         }
     }
+    if (stalls->stall_count != 0) {
+        gbi_stalls_look(stalls, 0); /* for the ends of stalls */
+        gbi_announce_finish(stalls);
+    }
+    gbi_lock(&stalls->lock);
+    stalls->has_ended = true;
+    gbi_condition_wake_all(&stalls->changed);
+    gbi_unlock(&stalls->lock);
 }
 
 static gb_status start(gbi_stalls *stalls)
@@ -290,19 +299,43 @@ gb_status gbi_stalls_create(gbi_scheduler *scheduler, struct gbi_rings *rings, g
     return GB_OK;
 }
 
-void gbi_stalls_stop(gbi_stalls *stalls)
+/* With the lock. */
+static void stop(gbi_stalls *stalls, uint64_t deadline_ns)
 {
-    if (stalls == NULL) {
-        return;
-    }
-    gbi_lock(&stalls->lock);
     stalls->is_stopping = true;
     gbi_condition_wake_all(&stalls->changed);
-    gbi_unlock(&stalls->lock);
     gbi_bell_ring(&stalls->scheduler->context->work_bell);
-    if (stalls->has_thread) {
-        gbi_thread_join(stalls->thread);
-        gbi_stalls_look(stalls, 0); /* for the ends of stalls */
+    while (stalls->has_thread && !stalls->has_ended &&
+           gbi_condition_wait(&stalls->changed, &stalls->lock, deadline_ns)) {
+    }
+    if (stalls->has_thread && stalls->has_ended) {
+        gbi_thread_join(stalls->thread); /* it has let go of the lock for the last time */
+        stalls->has_thread = false;
+    }
+}
+
+void gbi_stalls_stop(gbi_stalls *stalls)
+{
+    if (stalls != NULL) {
+        gbi_lock(&stalls->lock);
+        stop(stalls, GB_WAIT_FOREVER);
+        gbi_unlock(&stalls->lock);
+    }
+}
+
+/* Exit is announced twice, and may come from a signal's handler or from the stall callback. */
+void gbi_stalls_stop_at_exit(gbi_stalls *stalls)
+{
+    if (stalls == NULL || atomic_exchange(&stalls->is_exiting, true) ||
+        !gbi_lock_within(&stalls->lock, EXIT_PATIENCE_NS)) {
+        return;
+    }
+    const bool is_own = stalls->thread_serial == gbi_thread_serial();
+    if (!is_own) {
+        stop(stalls, gbi_deadline_ns(EXIT_PATIENCE_NS));
+    }
+    gbi_unlock(&stalls->lock);
+    if (is_own) {
         gbi_announce_finish(stalls);
     }
 }

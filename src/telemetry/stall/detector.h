@@ -25,6 +25,7 @@ struct gbi_stalls {
     bool has_audience; /* so `auto` watches */
     uint64_t began_at_ns;
     _Atomic uint64_t held_count; /* reports that wait for a poll */
+    atomic_bool is_exiting;
 
     /* These are for the one thread that looks. */
     struct gbi_report *file; /* the monitor's, one that its first stall made, or NULL */
@@ -38,7 +39,8 @@ struct gbi_stalls {
     uint64_t time_ns; /* 0: nothing is watched */
     bool wants_stacks;
     bool is_stopping;
-    bool has_thread; /* these two do not change once it is stopping */
+    bool has_thread; /* that has not been joined */
+    bool has_ended;
     gbi_thread thread;
     uint64_t thread_serial;
     gbi_inquiry *latest; /* NULL until something is watched */
@@ -55,10 +57,12 @@ gb_status gbi_stalls_create(gbi_scheduler *scheduler, struct gbi_rings *rings,
 /* With the runtime's lock. A thread that cannot be started costs a warning. */
 void gbi_stalls_follow_policy(gbi_stalls *stalls);
 
-/* Call the rest without it. The first two ignore NULL. */
+/* Call the rest without it. The first three ignore NULL. */
 
 /* No callback begins afterwards, but for those that are held. */
 void gbi_stalls_stop(gbi_stalls *stalls);
+/* The same, but it waits only a while for a callback that is running. */
+void gbi_stalls_stop_at_exit(gbi_stalls *stalls);
 void gbi_stalls_destroy(gbi_stalls *stalls);
 bool gbi_stalls_own_this_thread(gbi_stalls *stalls);
 

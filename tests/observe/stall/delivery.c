@@ -6,6 +6,7 @@
 #include "support/threads.h"
 #include "telemetry/stall/detector.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -169,6 +170,48 @@ static void a_stall_and_its_end_are_in_the_file_with_or_without_sampling(void **
     assert_string_equal(types_in(SAMPLE), "stall stall_end ");
 }
 
+static void exit_at_once(void)
+{
+    exit(0);
+}
+
+/* An exit handler that outlasts the stall time, and may destroy the runtime. */
+static void tear_host_down(void)
+{
+    const unsigned before = stall_count;
+    pass_stall_time();
+    if (stall_count != before || gb_runtime_destroy(runtime) != GB_OK) {
+        _exit(1);
+    }
+}
+
+int run_exiting_child(const char *from, const char *samples, const char *path)
+{
+    start_watched(false, 0, KEYS("monitor.enabled", samples, "monitor.file", path));
+    if (strcmp(from, "callback") == 0) {
+        inside_callback = exit_at_once;
+        assert_ok(gb_activity_begin(runtime, "stuck", &(gb_activity *){NULL}));
+        set_key("stalls.time", "8ms");
+        AWAIT(false)
+    }
+    stall_and_recover();
+    assert_ok(gb_activity_begin(runtime, "heartbeat", &(gb_activity *){NULL}));
+    return atexit(tear_host_down);
+}
+
+static void exit_ends_the_watching_and_the_file(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 4; i++) {
+        char *path = in_test_folder(formatted("%d.jsonl", i));
+        char *from = i < 2 ? "main" : "callback";
+        assert_child_succeeds(
+            start_own_program((char *[]){"exiting", from, i % 2 ? "true" : "false", path, NULL}));
+        assert_string_equal(types_in(path),
+                            i < 2 ? "header stall stall_end end " : "header stall end ");
+    }
+}
+
 static void a_full_disk_costs_only_the_record(void **state)
 {
     (void)state;
@@ -211,6 +254,7 @@ int run_delivery_tests(void)
         STALL_TEST(without_a_callback_or_a_time_no_thread_starts_and_reports_still_come),
         STALL_TEST(a_callback_is_enough_to_be_watched_unless_the_time_is_zero),
         STALL_TEST(a_stall_and_its_end_are_in_the_file_with_or_without_sampling),
+        STALL_TEST(exit_ends_the_watching_and_the_file),
         STALL_TEST(a_full_disk_costs_only_the_record),
         STALL_TEST(bad_calls_are_refused),
     };

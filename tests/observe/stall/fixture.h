@@ -67,6 +67,9 @@ void expect_no_stall(void);
 int stall_teardown(void **state);
 #define STALL_TEST(name) cmocka_unit_test_teardown(name, stall_teardown)
 
+/* In a process of its own, which exits `from` "main" or the "callback" with its runtime alive. */
+int run_exiting_child(const char *from, const char *samples, const char *path);
+
 int run_cause_tests(void);
 int run_delivery_tests(void);
 int run_ring_tests(void);
