@@ -179,13 +179,24 @@ gb_status set_key(gb_policy *policy, const char *option, const char *key, const 
     return gb_fail(status, "--%s: %s", option, from_key != NULL ? from_key : gb_last_error());
 }
 
+/* The policy may be an application's, and these files all that is known of why it failed. */
+static gb_status spare_reports(gb_policy *policy)
+{
+    TRY(gb_policy_set(policy, "monitor.enabled", "false"));
+    TRY(gb_policy_set(policy, "monitor.file", "none"));
+    return gb_policy_set(policy, "trace.file", "none");
+}
+
 static gb_status run_with_runtime(const struct command *command, const request *given)
 {
     gb_policy *policy = NULL;
     gb_runtime *runtime = NULL;
     TRY(choose_policy(given, &policy));
-    const gb_status status =
-        gb_runtime_create(GB_DESC(gb_runtime_desc, .policy = policy, .log = log_print), &runtime);
+    gb_status status = command->run != command_run ? spare_reports(policy) : GB_OK;
+    if (status == GB_OK) {
+        status = gb_runtime_create(GB_DESC(gb_runtime_desc, .policy = policy, .log = log_print),
+                                   &runtime);
+    }
     gb_policy_destroy(policy);
     TRY(status);
     outcome result = {GB_OK, ""};

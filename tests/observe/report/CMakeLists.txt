@@ -7,7 +7,8 @@ set(environment
   PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/cli
   GPUBRIDGE_PROGRAM=$<TARGET_FILE:gpubridge_cli>
   GPUBRIDGE_PROGRAM_WITH_EXTRAS=$<TARGET_FILE:test-cli-extras>)
-gpubridge_add_test_run(cli-report COMMAND ${unittest} test_files test_page ENVIRONMENT ${environment})
+gpubridge_add_test_run(cli-report COMMAND ${unittest} test_files test_page test_runs
+  ENVIRONMENT ${environment})
 
 pkg_check_modules(OPEN_MPI IMPORTED_TARGET ompi-c)
 find_program(GPUBRIDGE_MPIRUN NAMES mpirun.openmpi mpirun)
