@@ -30,6 +30,7 @@ enum { MAX_DEVICES = 64, MAX_QUEUES = 2, MAX_EXTENSIONS = 512 };
     X(GetBufferMemoryRequirements)                                                                 \
     X(GetDeviceQueue)                                                                              \
     X(GetMemoryHostPointerPropertiesEXT)                                                           \
+    X(GetQueryPoolResults)                                                                         \
     X(QueueSubmit)
 
 /* What lies below is the same for every instance and device, but each one stores it again. */
@@ -319,6 +320,19 @@ static VkResult card_AllocateMemory(VkDevice device, const VkMemoryAllocateInfo 
     VkMemoryAllocateInfo real = *info;
     real.memoryTypeIndex = 0;
     return BELOW(AllocateMemory)(device, &real, allocator, made);
+}
+
+/* lavapipe counts nanoseconds. The backend asks only for timestamps, of 64 bits. */
+static VkResult card_GetQueryPoolResults(VkDevice device, VkQueryPool pool, uint32_t first,
+                                         uint32_t count, size_t size_bytes, void *results,
+                                         VkDeviceSize stride, VkQueryResultFlags flags)
+{
+    const VkResult result =
+        BELOW(GetQueryPoolResults)(device, pool, first, count, size_bytes, results, stride, flags);
+    for (uint32_t i = 0; i < count && result == VK_SUCCESS; i++) {
+        ((uint64_t *)results)[i * stride / sizeof(uint64_t)] /= CARD_TICK_NS;
+    }
+    return result;
 }
 
 #define OWN(function)                                                                              \
