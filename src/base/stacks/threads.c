@@ -35,8 +35,6 @@ static bool awaits_signals(const gbi_thread_status *status)
 
 bool gbi_thread_status_read(uint32_t id, gbi_thread_status *status)
 {
-    static const char state_label[] = "\nState:\t";
-    static const char blocked_label[] = "\nSigBlk:\t";
     *status = (gbi_thread_status){.id = id};
     char text[8192];
     if (!gbi_fact_text(text, sizeof text, "/proc/self/task/%u/comm", id) || text[0] == '\0') {
@@ -46,14 +44,14 @@ bool gbi_thread_status_read(uint32_t id, gbi_thread_status *status)
 
     /* The kernel escapes a newline in the name, so no name can pass for a label. */
     const char *state = gbi_fact_text(text, sizeof text, "/proc/self/task/%u/status", id)
-                            ? strstr(text, state_label)
+                            ? gbi_scan_to_field(text, "State:\t")
                             : NULL;
     if (state == NULL) {
         return false;
     }
-    status->state = state[strlen(state_label)];
-    const char *blocked = strstr(text, blocked_label);
-    status->blocked = blocked != NULL ? strtoull(blocked + strlen(blocked_label), NULL, 16) : 0;
+    status->state = *state;
+    const char *blocked = gbi_scan_to_field(text, "SigBlk:\t");
+    status->blocked = blocked != NULL ? strtoull(blocked, NULL, 16) : 0;
     if (!gbi_fact_text(status->wchan, sizeof status->wchan, "/proc/self/task/%u/wchan", id) ||
         status->wchan[0] == '0') {
         status->wchan[0] = '\0';
