@@ -47,14 +47,7 @@ static void sign(void *memory, uint32_t place)
 
 static gb_status take_place(gbi_commons *commons)
 {
-    const gbi_commons_desc desc = {.noun = "ledger",
-                                   .name = ledger_name(),
-                                   .magic = GBI_LEDGER_MAGIC,
-                                   .version = GBI_LEDGER_VERSION,
-                                   .place_count = GBI_LEDGER_MEMBERS,
-                                   .size_bytes = sizeof(gbi_book),
-                                   .prepare = sign};
-    return gbi_commons_join(&desc, commons);
+    return join_commons(sign, commons);
 }
 
 /* False if it has joined, with fewer calls than that. */

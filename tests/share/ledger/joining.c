@@ -191,17 +191,9 @@ static void prepare_nothing(void *memory, uint32_t place)
     (void)place;
 }
 
-/* A place, without the cost of a runtime. */
 static gb_status take_place(void *user, unsigned index)
 {
-    const gbi_commons_desc desc = {.noun = "ledger",
-                                   .name = ledger_name(),
-                                   .magic = GBI_LEDGER_MAGIC,
-                                   .version = GBI_LEDGER_VERSION,
-                                   .place_count = GBI_LEDGER_MEMBERS,
-                                   .size_bytes = sizeof(gbi_book),
-                                   .prepare = prepare_nothing};
-    return gbi_commons_join(&desc, (gbi_commons *)user + index);
+    return join_commons(prepare_nothing, (gbi_commons *)user + index);
 }
 
 static void a_full_ledger_says_so_until_a_member_leaves(void **state)

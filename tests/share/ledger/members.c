@@ -194,3 +194,15 @@ int members_teardown(void **state)
     scratch_free_all();
     return 0;
 }
+
+gb_status join_commons(void (*prepare)(void *memory, uint32_t place), gbi_commons *commons)
+{
+    const gbi_commons_desc desc = {.noun = "ledger",
+                                   .name = ledger_name(),
+                                   .magic = GBI_LEDGER_MAGIC,
+                                   .version = GBI_LEDGER_VERSION,
+                                   .place_count = GBI_LEDGER_MEMBERS,
+                                   .size_bytes = sizeof(gbi_book),
+                                   .prepare = prepare};
+    return gbi_commons_join(&desc, commons);
+}

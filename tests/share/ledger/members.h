@@ -79,4 +79,7 @@ listing *list_of(member *who);
 int members_teardown(void **state);
 #define MEMBERS_TEST(name) cmocka_unit_test_teardown(name, members_teardown)
 
+/* Takes a place in the test's ledger, without the cost of a runtime. */
+gb_status join_commons(void (*prepare)(void *memory, uint32_t place), gbi_commons *commons);
+
 #endif
