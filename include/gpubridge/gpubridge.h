@@ -6,6 +6,7 @@
 #include <gpubridge/buffer.h>
 #include <gpubridge/common.h>
 #include <gpubridge/compile.h>
+#include <gpubridge/describe.h>
 #include <gpubridge/device.h>
 #include <gpubridge/event.h>
 #include <gpubridge/explain.h>

@@ -1,4 +1,4 @@
-gpubridge_add_part(compiler arena.c compiler.c options.c position.c signature.c variant.c)
+gpubridge_add_part(compiler arena.c compiler.c layout.c options.c position.c signature.c variant.c)
 gpubridge_add_part(ir ir_build.c ir_fold.c ir_walk.c)
 foreach(stage IN ITEMS front lower library emit)
   add_subdirectory(${stage})

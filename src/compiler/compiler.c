@@ -5,6 +5,7 @@
 #include "compiler/emit/emitter.h"
 #include "compiler/front/ast.h"
 #include "compiler/ir_walk.h"
+#include "compiler/layout.h"
 #include "compiler/variant.h"
 
 #include <gpubridge/handler.h>
@@ -161,6 +162,11 @@ static gb_status run_in_new_arena(void (*work)(gbi_arena *arena, void *user), vo
 const gbi_type_form *gbi_unit_type(const gbi_unit *unit)
 {
     return unit->tree->type;
+}
+
+const gbi_ast_function *gbi_unit_kernel(const gbi_unit *unit, size_t index)
+{
+    return unit->tree->kernels[index];
 }
 
 static void refuse_uncounted_send(gbi_arena *arena, void *user)

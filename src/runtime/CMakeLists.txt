@@ -2,6 +2,7 @@ gpubridge_add_part(runtime
   actor.c
   actor_type.c
   buffer.c
+  describe.c
   device.c
   event.c
   explain.c

@@ -1,4 +1,4 @@
-gpubridge_add_part(actor_type ahead.c hosts.c portable.c registry.c)
+gpubridge_add_part(actor_type ahead.c describe.c hosts.c portable.c registry.c)
 gpubridge_embed(gpubridge_actor_type gbi_check_host_source check.cl)
 gpubridge_embed(gpubridge_actor_type gbi_context_source context.cl)
 gpubridge_embed(gpubridge_actor_type gbi_cpu_host_source cpu.cl)
