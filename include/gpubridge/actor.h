@@ -24,7 +24,10 @@ GB_API gb_status gb_actor_spawn(gb_ring *ring, uint64_t id, const void *state, s
 GB_API gb_status gb_actor_spawn_batch(gb_ring *ring, const uint64_t *ids, size_t count,
                                       const void *states, size_t state_bytes);
 
+/* Ends the actor and discards its state. Its ID can then be spawned again. */
 GB_API gb_status gb_actor_release(gb_ring *ring, uint64_t id);
+
+/* Copy an actor's whole state out or in. `state_bytes` must be the size of the type's state. */
 GB_API gb_status gb_actor_read_state(gb_ring *ring, uint64_t id, void *state, size_t state_bytes);
 GB_API gb_status gb_actor_write_state(gb_ring *ring, uint64_t id, const void *state,
                                       size_t state_bytes);

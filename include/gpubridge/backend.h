@@ -31,6 +31,7 @@ GB_BEGIN_C
  * each batch's fence in slot `value % GB_MAX_BATCHES_IN_FLIGHT`. */
 #define GB_MAX_BATCHES_IN_FLIGHT 4
 
+/* Whether the status says that the device and its memory are gone. */
 static inline bool gb_status_is_loss(gb_status status)
 {
     return status == GB_ERROR_DEVICE_LOST || status == GB_ERROR_DEVICE_FAULT;

@@ -120,6 +120,7 @@ GB_API gb_status gb_device_find(gb_runtime *runtime, const char *selector, gb_de
 /* A snapshot of the device's facts, load and score. */
 GB_API gb_status gb_device_get_info(gb_device *device, gb_device_info *info);
 
+/* A snapshot of the device's memory pool. */
 GB_API gb_status gb_device_get_pool_stats(gb_device *device, gb_pool_stats *stats);
 
 /* Gives the pool's unused blocks back to the driver, down to `memory.initial_pool`. Drivers may

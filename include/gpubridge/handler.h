@@ -90,6 +90,7 @@ GB_API gb_status gb_actor_type_register_source(gb_runtime *runtime, const char *
  * Nothing here waits or fails. A message or record that cannot be delivered, has the wrong size, or
  * is past `max_sends` becomes a dead letter. */
 
+/* The ID of the actor whose handler is running, and the `user` of its type. */
 GB_API uint64_t gb_self(const gb_context *cx);
 GB_API void *gb_user(const gb_context *cx);
 

@@ -207,6 +207,7 @@ GB_API gb_status gb_kernel_remove(gb_runtime *runtime, const char *id);
  * known: launch it once to prepare them. */
 GB_API gb_status gb_kernel_prepare(gb_kernel *kernel, const char *selector);
 
+/* Describe the kernel, and one of its `param_count` parameters, numbered from 0. */
 GB_API gb_status gb_kernel_get_info(const gb_kernel *kernel, gb_kernel_info *info);
 GB_API gb_status gb_kernel_get_param(const gb_kernel *kernel, size_t index, gb_param_info *info);
 

@@ -24,24 +24,28 @@ typedef struct gb_range {
     uint32_t dimensions; /* 1 to 3. 0: the kernel works out its own range */
 } gb_range;
 
+/* For a kernel that works out its own range, as the built-ins do. */
 static inline gb_range gb_range_auto(void)
 {
     gb_range range = {{0, 0, 0}, {0, 0, 0}, 0};
     return range;
 }
 
+/* `x` work items, in groups of the runtime's choosing. */
 static inline gb_range gb_range_1d(uint64_t x)
 {
     gb_range range = {{x, 1, 1}, {0, 0, 0}, 1};
     return range;
 }
 
+/* `x` by `y` work items, in groups of the runtime's choosing. */
 static inline gb_range gb_range_2d(uint64_t x, uint64_t y)
 {
     gb_range range = {{x, y, 1}, {0, 0, 0}, 2};
     return range;
 }
 
+/* `x` by `y` by `z` work items, in groups of the runtime's choosing. */
 static inline gb_range gb_range_3d(uint64_t x, uint64_t y, uint64_t z)
 {
     gb_range range = {{x, y, z}, {0, 0, 0}, 3};
@@ -131,6 +135,7 @@ static inline gb_arg gb_arg_bytes(const void *bytes, size_t size_bytes)
     return arg;
 }
 
+/* A buffer, for a pointer parameter. The signature says whether the launch writes to it. */
 static inline gb_arg gb_arg_buffer(gb_buffer *buffer)
 {
     gb_arg arg = {GB_ARG_BUFFER, GB_TYPE_BYTES, 0, 0, {0}, 0};
@@ -146,6 +151,7 @@ static inline gb_arg gb_arg_output(gb_buffer *buffer)
     return arg;
 }
 
+/* That many bytes for each group, for a `local` pointer parameter. */
 static inline gb_arg gb_arg_local(size_t size_bytes)
 {
     gb_arg arg = {GB_ARG_LOCAL, GB_TYPE_BYTES, 0, size_bytes, {0}, 0};

@@ -70,7 +70,6 @@ static inline gb_arg gb_arg_batch_count(void)
 {
     return gb_stage_arg_(GB_ARG_BATCH_COUNT, 0, 0);
 }
-
 static inline gb_arg gb_arg_batch_first(void)
 {
     return gb_stage_arg_(GB_ARG_BATCH_FIRST, 0, 0);

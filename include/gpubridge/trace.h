@@ -131,6 +131,7 @@ typedef struct gb_trace_stats {
     uint64_t undelivered; /* recorded, but `on_span` was a whole buffer behind */
 } gb_trace_stats;
 
+/* Says whether a trace is on, and how many spans were recorded or lost. */
 GB_API gb_status gb_trace_get_stats(gb_runtime *runtime, gb_trace_stats *stats);
 
 GB_END_C
