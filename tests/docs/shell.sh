@@ -1,0 +1,58 @@
+# What a page's shell companion may call. It runs in the page's scratch folder, and stops at the
+# first command that fails. $SOURCE is the checkout, and $BUILD its build folder.
+# shellcheck shell=bash
+set -eu -o pipefail
+page_folder=$PWD
+trap 'echo "${BASH_SOURCE[0]}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
+set -o errtrace
+
+# example NAME [STATUS]: runs a block's commands in this shell, and keeps all that they print in
+# $printed. With STATUS, that is how they must end. What a `console` block shows must be printed.
+example() {
+  local commands=$page_folder/.blocks/$1 log=$page_folder/.printed status=0
+  touch "$page_folder/.used/$1"
+  # shellcheck source=/dev/null
+  if (($# > 1)); then
+    (source "$commands") >"$log" 2>&1 || status=$?
+  else
+    source "$commands" >"$log" 2>&1
+  fi
+  printed=$(<"$log")
+  ((status == ${2:-0}))
+  [[ ! -f $commands.pattern ]] || shown "$1" "$printed"
+  rm "$log"
+}
+
+# shown NAME TEXT: what the block shows is in TEXT.
+shown() {
+  touch "$page_folder/.used/$1"
+  grep -qEf "$page_folder/.blocks/$1.pattern" <<<"$(tr -s '[:space:]' ' ' <<<"$2")" || {
+    printf 'The page shows something else for %s than\n%s\n' "$1" "$2" >&2
+    return 1
+  }
+}
+
+# block NAME: prints a block's text.
+block() {
+  touch "$page_folder/.used/$1"
+  cat "$page_folder/.blocks/$1"
+}
+
+# Makes the current folder look like a checkout that has been built.
+as_in_a_checkout() {
+  mkdir build
+  ln -s "$BUILD"/{bin,lib,tests} build
+  ln -s "$SOURCE"/{scripts,tests,examples} .
+}
+
+# Installs the build in $prefix, where CMake, pkg-config and the dynamic loader will find it.
+install_the_build() {
+  prefix=$page_folder/prefix
+  cmake --install "$BUILD" --prefix "$prefix" >/dev/null
+  local library
+  library=$(dirname "$(find "$prefix" -name libgpubridge.so)")
+  export CMAKE_PREFIX_PATH=$prefix PKG_CONFIG_PATH=$library/pkgconfig LD_LIBRARY_PATH=$library
+}
+
+# numpy CODE: runs Python, with NumPy as `np`.
+numpy() { "$PYTHON" -c "import numpy as np; $1"; }
