@@ -11,7 +11,6 @@ foreach(api IN ITEMS cpu cuda opencl vulkan portable actor replay share)
   add_subdirectory(${api})
 endforeach()
 
-pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
 add_executable(gpubridge-bench builtins.c cached.c fresh.c frontend.c harness.c launch.c main.c pool.c
   startup.c timing.c)
 target_sources(gpubridge-bench PRIVATE balance.c crossover.c pending.c pipeline.c recovery.c simulated.c split.c)

@@ -4,15 +4,21 @@ include(CMakePackageConfigHelpers)
 # Once installed, the static library names what it needs by plain flags. Users of the shared one
 # then need neither pkg-config nor libcyaml's development files.
 list(TRANSFORM CMAKE_DL_LIBS PREPEND -l OUTPUT_VARIABLE dl_flags)
-set(static_flags ${CYAML_LDFLAGS} -lm ${dl_flags} -pthread)
+set(static_flags ${GPUBRIDGE_CYAML_LDFLAGS} ${GPUBRIDGE_YAML_LDFLAGS} -lm ${dl_flags} -pthread)
 get_target_property(static_links gpubridge_static INTERFACE_LINK_LIBRARIES)
 set_target_properties(gpubridge_static PROPERTIES INTERFACE_LINK_LIBRARIES
   "$<BUILD_INTERFACE:${static_links}>;$<INSTALL_INTERFACE:${static_flags}>")
 
-install(TARGETS gpubridge gpubridge_static EXPORT gpubridge
-  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+get_property(libraries GLOBAL PROPERTY GPUBRIDGE_LIBRARIES)
+foreach(library IN LISTS libraries)
+  install(TARGETS ${library} ${library}_static EXPORT gpubridge
+    INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+endforeach()
+get_property(plugins GLOBAL PROPERTY GPUBRIDGE_PLUGINS)
+install(TARGETS ${plugins} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/gpubridge)
 install(DIRECTORY include/gpubridge TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
+install(DIRECTORY licenses TYPE DOC)
 
 if(GPUBRIDGE_CLI)
   file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

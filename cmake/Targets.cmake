@@ -5,7 +5,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
 
 # Language, warnings, sanitizers and the public headers.
 function(gpubridge_target_defaults target)
@@ -32,7 +34,11 @@ function(gpubridge_add_plugin name)
   set_target_properties(gpubridge-${name} PROPERTIES
     PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gpubridge)
   target_link_options(gpubridge-${name} PRIVATE LINKER:--exclude-libs,ALL)
-  install(TARGETS gpubridge-${name} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/gpubridge)
+  set_property(GLOBAL APPEND PROPERTY GPUBRIDGE_PLUGINS gpubridge-${name})
+  if(NOT PROJECT_IS_TOP_LEVEL) # the parent may build only what it links to
+    add_dependencies(gpubridge gpubridge-${name})
+    add_dependencies(gpubridge_static gpubridge-${name})
+  endif()
 endfunction()
 
 # Compiles FILE into TARGET as `const char SYMBOL[]`, followed by a 0, and `const size_t SYMBOL_bytes`.

@@ -19,7 +19,7 @@ refuse() { say "$@"; exit 2; }
   plugin_packages=(g++ ocl-icd-opencl-dev libvulkan-dev glslang-dev spirv-tools spirv-headers)
   driver_packages=(pocl-opencl-icd mesa-vulkan-drivers)
   test_packages=(libcmocka-dev glslang-tools vulkan-validationlayers locales python3-numpy
-    python3-png libopenmpi-dev)
+    python3-png libopenmpi-dev python3-dev python3-venv ccache git dpkg-dev file)
   baseline_packages=(libhwy-dev libstarpu-dev libopenblas-dev libclblast-dev libcaf-dev)
 }
 
@@ -28,6 +28,19 @@ has_module() { pkg-config --exists "$1"; }
 has_header() { "${CC:-cc}" -E -include "$1" -x c /dev/null; }
 has_python_module() { python3 -c "import $1" || /usr/bin/python3 -c "import $1"; }
 has_file() { compgen -G "$1"; }
+
+# Prints the first Python that is new enough, and can make an environment and build an extension.
+find_python() {
+  local python
+  for python in python3 /usr/bin/python3 python3.{11..20}; do
+    "$python" 2>/dev/null <<'END' && return
+import ensurepip, os, sys, sysconfig
+assert sys.version_info >= (3, 11) and os.path.exists(sysconfig.get_path("include") + "/Python.h")
+print(sys.executable)
+END
+  done
+  return 1
+}
 
 # Looks for what a package brings, so that it works on any distribution and for any other install.
 is_present() {
@@ -59,7 +72,8 @@ is_present() {
     mesa-vulkan-drivers) has_file '/usr/share/vulkan/icd.d/lvp_icd*.json' ;;
     vulkan-validationlayers) has_file '/usr/share/vulkan/explicit_layer.d/*khronos_validation*' ;;
     locales) has_file /usr/share/i18n/locales/tr_TR ;;
-    python3-venv) has_python_module ensurepip ;;
+    dpkg-dev) has_command dpkg-shlibdeps || ! has_command dpkg ;;
+    python3-dev | python3-venv) find_python ;;
     python3-*) has_python_module "${1#python3-}" ;;
     libclang-rt-dev) has_file "$(clang -print-runtime-dir)/libclang_rt.fuzzer*" ;;
     libegl1) [[ -f $(library_path libEGL.so.1) ]] ;;
@@ -128,6 +142,17 @@ fetch_promtool() {
   rm -rf "$tools"/*.deb "$tools/lists"
 }
 
+# An environment with the packages of requirements.txt, made again when that changes or it has moved.
+venv=$build/venv
+make_venv() {
+  local wanted=$root/scripts/requirements.txt python
+  if ! cmp -s "$wanted" "$venv/requirements.txt" || ! "$venv/bin/pytest" --version &>/dev/null; then
+    say "installing Python's tools in ${venv#"$root"/}/"
+    python=$(find_python) && quietly "$python" -m venv --clear "$venv" &&
+      quietly "$venv/bin/pip" install --no-compile -r "$wanted" && cp "$wanted" "$venv/"
+  fi
+}
+
 require() {
   find_missing "$@"
   ((${#missing[@]} == 0)) || fail "install these first (Debian's names): ${missing[*]}"
@@ -142,6 +167,9 @@ prefer() {
 configure() {
   local folder=$1 output
   shift
+  if [[ $folder == "$build" ]] && has_command ccache >/dev/null; then
+    set -- -DCMAKE_{C,CXX}_COMPILER_LAUNCHER=ccache "$@"
+  fi
   # A folder that already has another generator keeps it.
   if ! output=$(CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$folder" "$@" 2>&1 </dev/null); then
     printf '%s\n' "$output" >&2
@@ -158,3 +186,6 @@ compile() {
 
 # The library and the software drivers cache compiled kernels; keep that out of the user's home.
 export XDG_CACHE_HOME=$build/cache
+# The tests of packages build copies of the tree, and find in ccache what build/ has compiled.
+export CCACHE_DIR=${CCACHE_DIR:-$build/cache/ccache} CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 \
+  CCACHE_DEPEND=1

@@ -9,10 +9,6 @@ function(gpubridge_add_part name)
   set_property(GLOBAL APPEND PROPERTY GPUBRIDGE_PARTS gpubridge_${name})
 endfunction()
 
-pkg_check_modules(CYAML REQUIRED IMPORTED_TARGET GLOBAL libcyaml yaml-0.1)
-# xxHash is compiled in from its header, so the library does not need it at run time.
-pkg_check_modules(XXHASH REQUIRED libxxhash>=0.8)
-
 gpubridge_add_part(base base/alarm.c base/attempt.c base/commons.c base/delay.c
   base/cgroup.c base/facts.c base/failure.c base/file.c base/foreign.c base/histogram.c base/register.c base/job.c base/log.c
   base/os.c base/output.c
@@ -42,11 +38,13 @@ foreach(library IN ITEMS gpubridge gpubridge_static)
   gpubridge_target_defaults(${library})
   set_target_properties(${library} PROPERTIES OUTPUT_NAME gpubridge)
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(${library} PRIVATE PkgConfig::CYAML Threads::Threads m ${CMAKE_DL_LIBS})
+  target_link_libraries(${library} PRIVATE ${yaml_libraries} Threads::Threads m ${CMAKE_DL_LIBS})
 endforeach()
 set_target_properties(gpubridge PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 target_link_options(gpubridge PRIVATE LINKER:-Bsymbolic-functions)
+# Each shared library NAME on this list is installed, with NAME_static, and is carried by the wheel.
+set_property(GLOBAL APPEND PROPERTY GPUBRIDGE_LIBRARIES gpubridge)
 
 # The same names as in the installed package, for a project that takes this one by add_subdirectory.
 add_library(gpubridge::gpubridge ALIAS gpubridge)

@@ -1,4 +1,3 @@
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 set(GPUBRIDGE_DRIVER_CACHE ${PROJECT_BINARY_DIR}/cache CACHE PATH
   "Where the software drivers keep what they compile for the tests")
 

@@ -6,6 +6,8 @@
 /* Where the toolkit installs itself. It does not always tell the dynamic loader. */
 #define TOOLKIT_FOLDER "/usr/local/cuda/lib64/"
 
+#define WAYS_TO_GET_IT "the CUDA toolkit has it, and so does `pip install gpubridge[cuda]`"
+
 /* How many major versions past this plugin's toolkit are looked for without a driver to go by. */
 enum { LATER_MAJORS = 2 };
 
@@ -31,13 +33,10 @@ static bool load_from(gbi_nvrtc *nvrtc, const gb_host *host, const char *folder,
     }
     host->log(host, GB_LOG_INFO, "compiling with NVRTC %d.%d (%s)", nvrtc->major, nvrtc->minor,
               path);
-    if (folder[0] != '\0') {
-        /* NVRTC opens this by name alone, which then finds the copy that is already loaded. If it
-         * is missing, NVRTC says so in its log. */
-        snprintf(path, sizeof path, "%slibnvrtc-builtins.so.%d.%d", folder, nvrtc->major,
-                 nvrtc->minor);
-        host->library_open(path, &library);
-    }
+    /* NVRTC opens this by name alone, and knows neither `folder` nor the library's own search path.
+     * It then finds the copy that is already loaded. If there is none, it says so in its log. */
+    snprintf(path, sizeof path, "%slibnvrtc-builtins.so.%d.%d", folder, nvrtc->major, nvrtc->minor);
+    host->library_open(path, &library);
     return true;
 }
 
@@ -58,7 +57,7 @@ gb_status gbi_nvrtc_load_oldest(gbi_nvrtc *nvrtc, const gb_host *host)
     }
     return host->fail(GB_ERROR_UNSUPPORTED,
                       "making PTX needs NVRTC, and no libnvrtc.so.%d or newer is on the library "
-                      "path or in " TOOLKIT_FOLDER,
+                      "path or in " TOOLKIT_FOLDER "; " WAYS_TO_GET_IT,
                       GBI_CUDA_OLDEST_MAJOR);
 }
 
@@ -76,7 +75,8 @@ gb_status gbi_nvrtc_load(gbi_nvrtc *nvrtc, const gbi_cuda_driver *cuda)
     if (!loaded) {
         return host->fail(GB_ERROR_UNSUPPORTED,
                           "CUDA C needs NVRTC, and no libnvrtc.so.%d or older is on the library "
-                          "path or in " TOOLKIT_FOLDER "; install it, or give the kernel as PTX",
+                          "path or in " TOOLKIT_FOLDER
+                          "; install it, or give the kernel as PTX (" WAYS_TO_GET_IT ")",
                           newest);
     }
     return GB_OK;

@@ -3,8 +3,7 @@
 #define GBI_CUDA_NVRTC_LIBRARY_H
 
 #include "driver.h"
-
-#include <nvrtc.h>
+#include "nvrtc_api.h"
 
 #define GBI_NVRTC_CALLS(X)                                                                         \
     X(Version)                                                                                     \

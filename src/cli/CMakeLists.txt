@@ -1,7 +1,6 @@
-pkg_check_modules(CJSON IMPORTED_TARGET GLOBAL libcjson)
-if(NOT CJSON_FOUND AND GPUBRIDGE_CLI)
-  message(FATAL_ERROR "The gpubridge command needs libcjson-dev; install it, or turn GPUBRIDGE_CLI off")
-elseif(NOT CJSON_FOUND)
+# A subproject may do without, until gpubridge_add_kernels asks for the command.
+pkg_check_modules(CJSON QUIET IMPORTED_TARGET GLOBAL libcjson)
+if(NOT CJSON_FOUND)
   return()
 endif()
 

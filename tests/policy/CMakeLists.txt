@@ -1,6 +1,6 @@
 function(add_policy_test name)
   gpubridge_add_test(policy-${name} SOURCES ${name}.c ${ARGN}
-    LIBRARIES gpubridge_test_support gpubridge_policy gpubridge_base PkgConfig::CYAML)
+    LIBRARIES gpubridge_test_support gpubridge_policy gpubridge_base ${yaml_libraries})
   target_compile_definitions(test-policy-${name} PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}")
 endfunction()
 

@@ -1,3 +1,2 @@
 gpubridge_add_part(actor_store engines.c placement.c read.c roster.c settings.c write.c)
-pkg_check_modules(XXHASH REQUIRED libxxhash>=0.8)
 target_include_directories(gpubridge_actor_store SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
