@@ -135,7 +135,7 @@ __attribute__((noinline)) static gb_status tell_slowly(gb_ring *ring, uint64_t i
                                                        uint64_t timeout_ns)
 {
     const gbi_post post = message_to(id, kind, message, message_bytes);
-    return gbi_ring_post_one(ring, &post, &(gbi_wait){.timeout_ns = timeout_ns});
+    return gbi_ring_post_one(ring, &post, &GBI_CALLERS_WAIT(timeout_ns));
 }
 
 gb_status gb_actor_tell(gb_ring *ring, uint64_t id, gb_kind kind, const void *message,
@@ -156,7 +156,7 @@ gb_status gb_actor_tell_all(gb_ring *ring, gb_kind kind, const void *message, si
     GBI_TRY(gbi_check_message(ring, kind, message, message_bytes));
     gbi_post post = message_to(0, kind, message, message_bytes);
     post.request = GBI_DO_BROADCAST;
-    return gbi_ring_post_to_all(ring, &post, &(gbi_wait){.timeout_ns = timeout_ns}, NULL);
+    return gbi_ring_post_to_all(ring, &post, &GBI_CALLERS_WAIT(timeout_ns), NULL);
 }
 
 gb_status gb_actor_ask(gb_ring *ring, uint64_t id, gb_kind kind, const void *message,
@@ -180,8 +180,7 @@ gb_status gb_actor_ask_async(gb_ring *ring, uint64_t id, gb_kind kind, const voi
     GBI_CHECK_RING(ring);
     GBI_TRY(check_message(ring, kind, message, message_bytes));
     const gbi_posting posting = {message_to(id, kind, message, message_bytes), 1, &id, NULL};
-    return gbi_ring_ask_async(ring, &posting, &tag, 0, &(gbi_wait){.timeout_ns = timeout_ns},
-                              &(size_t){0});
+    return gbi_ring_ask_async(ring, &posting, &tag, 0, &GBI_CALLERS_WAIT(timeout_ns), &(size_t){0});
 }
 
 static gb_status read_batch(const gb_ring *ring, const gb_messages *batch, gb_messages *given,
@@ -209,7 +208,7 @@ gb_status gb_actor_tell_batch(gb_ring *ring, const gb_messages *batch, uint64_t 
     gb_messages given;
     gbi_posting posting;
     GBI_TRY(read_batch(ring, batch, &given, &posting));
-    return gbi_ring_post(ring, &posting, &(gbi_wait){.timeout_ns = timeout_ns}, taken);
+    return gbi_ring_post(ring, &posting, &GBI_CALLERS_WAIT(timeout_ns), taken);
 }
 
 gb_status gb_actor_ask_async_batch(gb_ring *ring, const gb_messages *batch, uint64_t timeout_ns,
@@ -224,7 +223,7 @@ gb_status gb_actor_ask_async_batch(gb_ring *ring, const gb_messages *batch, uint
     gbi_posting posting;
     GBI_TRY(read_batch(ring, batch, &given, &posting));
     return gbi_ring_ask_async(ring, &posting, given.tags, given.reply_timeout_ns,
-                              &(gbi_wait){.timeout_ns = timeout_ns}, taken);
+                              &GBI_CALLERS_WAIT(timeout_ns), taken);
 }
 
 gb_status gb_actor_ask_batch(gb_ring *ring, const gb_messages *batch, void *replies,

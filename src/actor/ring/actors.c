@@ -4,10 +4,11 @@
 
 #include <inttypes.h>
 
-#define CONTROLLED_WAIT                                                                            \
-    {                                                                                              \
-        .timeout_ns = GB_WAIT_FOREVER, .heeds_stalls = true, .has_control = true                   \
-    }
+#define CONTROLLED_WAIT(may_be_interrupted)                                                        \
+    ((gbi_wait){.timeout_ns = GB_WAIT_FOREVER,                                                     \
+                .heeds_stalls = true,                                                              \
+                .has_control = true,                                                               \
+                .is_interruptible = (may_be_interrupted)})
 
 /* Spawns go this many at a time, if there are the parcels. */
 enum { SPAWN_RUN = 4096 };
@@ -22,7 +23,7 @@ static gb_status catch_up(gb_ring *ring)
 {
     gb_status status = GB_ERROR_TRANSIENT;
     while (status == GB_ERROR_TRANSIENT && gbi_ring_failure(ring) == NULL) {
-        status = gbi_ring_probe(ring, &(gbi_wait)CONTROLLED_WAIT, NULL);
+        status = gbi_ring_probe(ring, &CONTROLLED_WAIT(true), NULL);
     }
     ring->has_loose_parcels &= status != GB_OK;
     return status;
@@ -37,10 +38,11 @@ static bool messages_change_actors(const gb_ring *ring)
 /* Posts the records and waits for their answers. The caller releases any docket that it gets. After
  * a recovery it gives GB_ERROR_TRANSIENT, and cuts `posting` to those that were sent and answered.
  */
-static gb_status exchange(gb_ring *ring, gbi_posting *posting, gbi_docket **docket)
+static gb_status exchange(gb_ring *ring, gbi_posting *posting, bool is_interruptible,
+                          gbi_docket **docket)
 {
     GBI_TRY(gbi_docket_create(ring, posting->count, 0, docket));
-    gbi_wait wait = CONTROLLED_WAIT;
+    gbi_wait wait = CONTROLLED_WAIT(is_interruptible);
     size_t sent = 0;
     posting->each.token = (*docket)->first_token;
     gb_status status = gbi_ring_post(ring, posting, &wait, &sent);
@@ -79,7 +81,7 @@ static gb_status reach(gb_ring *ring, enum gbi_request request, uint64_t id, voi
                            .count = 1,
                            .ids = &id};
     gbi_docket *docket = NULL;
-    gb_status status = exchange(ring, &posting, &docket);
+    gb_status status = exchange(ring, &posting, true, &docket);
     if (status == GB_OK && !went_well(docket, 0)) {
         status = gbi_ring_explain(ring, id, gbi_docket_cell(docket, 0)->status, 0);
     } else if (status == GB_OK && request == GBI_DO_READ) {
@@ -163,7 +165,9 @@ static gb_status check_room(gb_ring *ring, const uint64_t *ids, size_t count)
 
 static gb_status prepare_spawn(gb_ring *ring, const uint64_t *ids, size_t count)
 {
-    if (ring->has_loose_parcels || (count > 1 && ring->settings.spawns_on_message)) {
+    /* Once it has begun, a batch cannot be interrupted. So it waits for earlier messages here. */
+    if (ring->has_loose_parcels ||
+        (count > 1 && (ring->settings.spawns_on_message || gbi_thread_is_interruptible()))) {
         GBI_TRY(catch_up(ring));
     }
     const gb_status status = check_room(ring, ids, count);
@@ -183,7 +187,7 @@ static gb_status prepare_spawn(gb_ring *ring, const uint64_t *ids, size_t count)
 static void undo_spawn(gb_ring *ring, const uint64_t *ids, size_t born, gbi_docket *docket,
                        size_t count)
 {
-    gbi_wait wait = CONTROLLED_WAIT;
+    gbi_wait wait = CONTROLLED_WAIT(false);
     for (size_t i = 0; i < born + count; i++) {
         const gbi_post release = {.request = GBI_DO_RELEASE, .token = GBI_NO_TOKEN, .id = ids[i]};
         gb_status status = i < born || went_well(docket, i - born) ? GB_ERROR_TRANSIENT : GB_OK;
@@ -216,7 +220,7 @@ static gb_status spawn_run(gb_ring *ring, const uint64_t *ids, size_t count, con
         }
     }
     gbi_docket *docket = NULL;
-    gb_status status = exchange(ring, &posting, &docket);
+    gb_status status = exchange(ring, &posting, count == 1, &docket);
     status = status == GB_ERROR_TRANSIENT && gbi_ring_failure(ring) == NULL ? GB_OK : status;
     for (size_t i = 0; i < posting.count && status == GB_OK; i++) {
         if (!went_well(docket, i)) {

@@ -161,6 +161,20 @@ static bool sleep_at(gb_ring *ring, desk *asked, uint64_t deadline_ns)
            (gbi_condition_wait(&asked->woken, &ring->lock, until_ns) || until_ns != deadline_ns);
 }
 
+/* Whether the time ran out with the answer still to come. */
+static bool sleep_until(gb_ring *ring, desk *asked, uint64_t deadline_ns)
+{
+    gbi_lobby_lend(&ring->lobby);
+    gbi_lock(&ring->lock);
+    while (gbi_ring_failure(ring) == NULL && mark(asked, asked->phase, ASLEEP) &&
+           sleep_at(ring, asked, deadline_ns)) {
+    }
+    gbi_unlock(&ring->lock);
+    gbi_lobby_take_back(&ring->lobby);
+    return !is_answered(asked, asked->phase) && gbi_ring_failure(ring) == NULL &&
+           !is_asker_rolled_back();
+}
+
 /* False if the desk has been left to its answerer. */
 static bool wait_at(gb_ring *ring, desk *asked, uint32_t shard, gbi_wait *wait)
 {
@@ -188,13 +202,14 @@ static bool wait_at(gb_ring *ring, desk *asked, uint32_t shard, gbi_wait *wait)
     }
 
     const uint64_t deadline_ns = gbi_wait_deadline_ns(wait);
-    gbi_lobby_lend(&ring->lobby);
-    gbi_lock(&ring->lock);
-    while (wait->timeout_ns != 0 && gbi_ring_failure(ring) == NULL && mark(asked, phase, ASLEEP) &&
-           sleep_at(ring, asked, deadline_ns)) {
+    for (bool goes_on = wait->timeout_ns != 0;
+         goes_on && gbi_wait_check_interrupt(ring, wait) == GB_OK;) {
+        const uint64_t until_ns =
+            gbi_thread_is_interruptible()
+                ? gbi_min(deadline_ns, gbi_deadline_ns(GBI_INTERRUPT_PERIOD_NS))
+                : deadline_ns;
+        goes_on = sleep_until(ring, asked, until_ns) && until_ns != deadline_ns;
     }
-    gbi_unlock(&ring->lock);
-    gbi_lobby_take_back(&ring->lobby);
     return !mark(asked, phase, ABANDONED);
 }
 
@@ -205,7 +220,7 @@ gb_status gbi_ring_ask(gb_ring *ring, gbi_post *post, void *reply, uint64_t time
     desk *asked = gbi_shelf_item(&ring->desks, index);
     post->token =
         (asked->phase ^ PHASE) << PHASE_SHIFT | (uint32_t)post->kind << KIND_SHIFT | index;
-    gbi_wait wait = {.timeout_ns = timeout_ns};
+    gbi_wait wait = GBI_CALLERS_WAIT(timeout_ns);
     gb_status status =
         gbi_ring_post_quickly(ring, post) ? GB_OK : gbi_ring_post_one(ring, post, &wait);
     if (status != GB_OK) {
@@ -223,6 +238,9 @@ gb_status gbi_ring_ask(gb_ring *ring, gbi_post *post, void *reply, uint64_t time
                             "send through a port instead");
         }
         atomic_fetch_add_explicit(&ring->timeouts, 1, memory_order_relaxed);
+        if (wait.is_interrupted) {
+            return gbi_wait_check_interrupt(ring, &wait);
+        }
         return GBI_FAIL(GB_ERROR_TIMEOUT,
                         "actor %" PRIu64 " of '%s' did not reply within %" PRIu64
                         " ns; the message may still be handled",

@@ -220,6 +220,9 @@ static gb_status say_unanswered(batch *asking, uint64_t id)
 {
     GBI_TRY(gbi_failure_raise(gbi_ring_failure(asking->ring)));
     atomic_fetch_add_explicit(&asking->ring->timeouts, 1, memory_order_relaxed);
+    if (asking->first_failure == NULL && asking->wait.is_interrupted) {
+        return gbi_wait_check_interrupt(asking->ring, &asking->wait);
+    }
     return asking->first_failure != NULL
                ? GB_ERROR_TIMEOUT
                : GBI_FAIL(GB_ERROR_TIMEOUT,
@@ -293,7 +296,7 @@ gb_status gbi_ring_ask_batch(gb_ring *ring, const gbi_posting *posting, void *re
                              gb_status *statuses, uint64_t timeout_ns)
 {
     batch asking = {.ring = ring,
-                    .wait.timeout_ns = timeout_ns,
+                    .wait = GBI_CALLERS_WAIT(timeout_ns),
                     .reply_bytes = ring->settings.type->handlers[posting->each.kind].reply_bytes,
                     .replies = replies,
                     .statuses = statuses};

@@ -99,8 +99,9 @@ gb_status gbi_ring_close(gb_ring *ring)
     const gb_status status =
         ring->is_recovering
             ? GB_OK
-            : gbi_ring_wait_until_empty(
-                  ring, &(gbi_wait){.timeout_ns = GB_WAIT_FOREVER, .heeds_stalls = true});
+            : gbi_ring_wait_until_empty(ring, &(gbi_wait){.timeout_ns = GB_WAIT_FOREVER,
+                                                          .heeds_stalls = true,
+                                                          .is_interruptible = true});
     if (status != GB_OK && was_open) {
         gbi_ring_open(ring);
     }

@@ -230,8 +230,11 @@ typedef struct gbi_wait {
     bool has_control;
     bool is_listening; /* the next turn sleeps, unless the ring has been stirred since the last */
     bool has_pins;     /* so it gives GB_ERROR_TRANSIENT once the list's `departures` is another */
+    bool is_interruptible; /* by the thread's gb_interrupt_function, with GB_ERROR_TIMEOUT */
+    bool is_interrupted;
     uint32_t departures;
     uint32_t turns;
+    uint64_t consulted_ns; /* when that function last returned */
     uint64_t start_ns;
     uint64_t step_start_ns;
     uint64_t stirs;
@@ -245,6 +248,15 @@ gb_status gbi_wait_turn(gb_ring *ring, gbi_wait *wait);
 bool gbi_wait_spin(gbi_wait *wait);
 gb_status gbi_wait_check_pins(const gb_ring *ring, const gbi_wait *wait);
 uint64_t gbi_wait_deadline_ns(gbi_wait *wait);
+
+/* A wait on behalf of the application's own call. */
+#define GBI_CALLERS_WAIT(limit_ns) ((gbi_wait){.timeout_ns = (limit_ns), .is_interruptible = true})
+
+/* interrupt.c. Check with no lock held, once the wait has its deadline. */
+#define GBI_INTERRUPT_PERIOD_NS (20 * GBI_MILLISECOND_NS)
+gb_status gbi_wait_check_interrupt(gb_ring *ring, gbi_wait *wait);
+bool gbi_thread_is_interruptible(void);
+gb_status gbi_ring_refuse_interrupter(const gb_ring *ring);
 
 static inline void gbi_wait_next_step(gbi_wait *wait)
 {

@@ -171,6 +171,7 @@ static gb_status come_to_rest(circle *all)
             gbi_sleep_ns(gbi_min(gbi_min((now_ns - all->wait.start_ns) / 16, LONGEST_REST_NS),
                                  deadline_ns - now_ns));
         }
+        GBI_TRY(gbi_wait_check_interrupt(all->members[0].ring, &all->wait));
         GBI_TRY(gbi_wait_check_pins(all->members[0].ring, &all->wait));
         GBI_TRY(make_wave(all, &is_still));
     }
@@ -222,12 +223,17 @@ gb_status gbi_ring_settle(gb_ring *ring, uint64_t timeout_ns)
     circle all = {
         .wait = {.timeout_ns = has_queued ? timeout_ns : gbi_max(timeout_ns, LEAST_PATIENCE_NS),
                  .heeds_stalls = timeout_ns == GB_WAIT_FOREVER,
-                 .has_pins = true}};
+                 .has_pins = true,
+                 .is_interruptible = true}};
     gbi_ring_hurry(ring, 0);
     gb_status status = GB_ERROR_TRANSIENT;
     while (status == GB_ERROR_TRANSIENT) {
         GBI_TRY(gbi_failure_raise(gbi_ring_failure(ring)));
         status = try_to_settle(ring, &all);
+    }
+    if (all.wait.is_interrupted) {
+        return GBI_FAIL(GB_NOT_READY, "the wait for the '%s' ring to settle was interrupted",
+                        ring->settings.type->id);
     }
     if (status == GB_NOT_READY || (status == GB_ERROR_TIMEOUT && !all.wait.heeds_stalls)) {
         return GBI_FAIL(GB_NOT_READY, "the '%s' ring has not settled after %" PRIu64 " ns",

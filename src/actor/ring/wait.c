@@ -108,6 +108,8 @@ gb_status gbi_wait_turn(gb_ring *ring, gbi_wait *wait)
     if (now_ns >= deadline_ns) {
         return GB_NOT_READY;
     }
+    GBI_TRY(gbi_ring_refuse_interrupter(ring));
+    GBI_TRY(gbi_wait_check_interrupt(ring, wait));
     GBI_TRY(gbi_wait_check_pins(ring, wait));
     GBI_TRY(refuse_paused_handler(ring));
     GBI_TRY(wait->check != NULL ? wait->check(wait) : GB_OK);
@@ -203,7 +205,8 @@ gb_status gbi_ring_take_control(gb_ring *ring)
         GBI_TRY(gbi_ring_check_stall(ring));
     }
     return gbi_ring_control_within(
-        ring, &(gbi_wait){.timeout_ns = GB_WAIT_FOREVER, .heeds_stalls = true});
+        ring,
+        &(gbi_wait){.timeout_ns = GB_WAIT_FOREVER, .heeds_stalls = true, .is_interruptible = true});
 }
 
 void gbi_ring_seize_control(gb_ring *ring)

@@ -131,6 +131,7 @@ gb_status stop_background(void);
 int run_actor_tests(void);
 int run_refusal_tests(void);
 int run_result_tests(void);
+int run_interrupt_tests(void);
 int run_route_tests(void);
 int run_model_tests(void);
 int run_traffic_tests(void);

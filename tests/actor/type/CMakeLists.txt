@@ -1,4 +1,4 @@
-gpubridge_add_test(actor-type SOURCES calls.c devices.c fixture.c main.c protocol.c
+gpubridge_add_test(actor-type SOURCES calls.c describing.c devices.c fixture.c main.c protocol.c
   registration.c
   LIBRARIES gpubridge_test_support gpubridge_static)
 gpubridge_embed(test-actor-type test_handlers_source handlers.cl)

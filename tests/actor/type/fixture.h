@@ -50,6 +50,7 @@ extern const int32_t weights[3];
 void call_on_cpu(const gbi_actor_type *type, handling *call);
 
 int run_registration_tests(void);
+int run_description_tests(void);
 int run_call_tests(void);
 int run_protocol_tests(void);
 int run_device_tests(const char *name);

@@ -9,8 +9,8 @@ int main(int argc, char **argv)
     snprintf(policy, sizeof policy, "{backends: [cpu, %s], plugins: {path: [\"%s\"]}}",
              argc > 1 ? argv[1] : "", PLUGIN_FOLDER);
     start_runtime(policy);
-    const int failures = argc > 1
-                             ? run_device_tests(argv[1])
-                             : run_registration_tests() + run_call_tests() + run_protocol_tests();
+    const int failures = argc > 1 ? run_device_tests(argv[1])
+                                  : run_registration_tests() + run_description_tests() +
+                                        run_call_tests() + run_protocol_tests();
     return gb_runtime_destroy(runtime) == GB_OK && failures == 0 ? 0 : 1;
 }
