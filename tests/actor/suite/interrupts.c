@@ -92,6 +92,7 @@ static void the_function_cannot_deadlock_with_the_call_that_it_interrupts(void *
     (void)state;
     reentry inner = {paused_ring(), GB_OK};
     cell unread;
+    tell(inner.ring, 0, ADD, one);
     gb_set_ring_interrupt(release_and_stop, &inner);
     assert_interrupted(gb_actor_read_state(inner.ring, 0, GB_BYTES(unread)));
     assert_int_equal(inner.status, GB_ERROR_BUSY);
