@@ -1,0 +1,29 @@
+# The package `gpubridge`, importable from python/ in the build tree.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+
+add_library(gpubridge_python MODULE
+  src/buffer.c
+  src/convert.c
+  src/errors.c
+  src/module.c
+  src/object.c
+  src/runtime.c
+  src/threads.c
+  src/wait.c
+)
+gpubridge_target_defaults(gpubridge_python)
+target_compile_definitions(gpubridge_python PRIVATE Py_LIMITED_API=0x030B0000)
+# A type's slots hold functions as `void *`, which ISO C leaves to POSIX.
+target_compile_options(gpubridge_python PRIVATE -Wno-pedantic)
+target_link_libraries(gpubridge_python PRIVATE gpubridge Python::Module Threads::Threads m)
+
+set(package_dir ${PROJECT_BINARY_DIR}/python/gpubridge)
+set_target_properties(gpubridge_python PROPERTIES
+  PREFIX "" OUTPUT_NAME _core SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package_dir})
+
+file(GLOB package_files CONFIGURE_DEPENDS gpubridge/*.py gpubridge/*.pyi gpubridge/py.typed)
+file(MAKE_DIRECTORY ${package_dir})
+foreach(file IN LISTS package_files)
+  cmake_path(GET file FILENAME name)
+  file(CREATE_LINK ${file} ${package_dir}/${name} SYMBOLIC)
+endforeach()

@@ -1,0 +1,101 @@
+/* Buffers: making, wrapping and viewing them. _buffer.py adds their dtype and shape. */
+#include "buffer.h"
+
+PyTypeObject *gbpy_buffer_type;
+
+static gb_type number_type(char code, Py_ssize_t size_bytes)
+{
+    const int order = size_bytes == 1 ? 0 : size_bytes == 2 ? 1 : size_bytes == 4 ? 2 : 3;
+    switch (code) {
+    case 'b':
+    case 'h':
+    case 'i':
+    case 'l':
+    case 'q':
+    case 'n':
+        return (gb_type)(GB_TYPE_I8 + 2 * order);
+    case 'B':
+    case 'H':
+    case 'I':
+    case 'L':
+    case 'Q':
+    case 'N':
+        return (gb_type)(GB_TYPE_U8 + 2 * order);
+    case 'f':
+        return GB_TYPE_F32;
+    case 'd':
+        return GB_TYPE_F64;
+    default:
+        return GB_TYPE_BYTES;
+    }
+}
+
+gbpy_element gbpy_element_of(const Py_buffer *view)
+{
+    const char *format = view->format != NULL ? view->format : "B";
+    const char own_order = PY_LITTLE_ENDIAN ? '<' : '>';
+    format += *format == '@' || *format == '=' || *format == '^' || *format == own_order;
+    const bool is_single = format[0] != '\0' && format[1] == '\0';
+    return (gbpy_element){.type = is_single ? number_type(*format, view->itemsize) : GB_TYPE_BYTES,
+                          .is_struct = *format == 'T',
+                          .is_bool = is_single && *format == '?',
+                          .size_bytes = (uint64_t)view->itemsize};
+}
+
+static gb_status release(void *handle)
+{
+    return gb_buffer_release(handle);
+}
+
+static void return_memory(gbpy_object *object)
+{
+    PyBuffer_Release(&((gbpy_buffer *)object)->memory);
+}
+
+static const gbpy_kind buffer_kind = {.name = "buffer", .release = release};
+static const gbpy_kind wrap_kind = {
+    .name = "buffer", .release = release, .release_may_block = true, .released = return_memory};
+
+int gbpy_buffer_open(gbpy_buffer *buffer, gbpy_runtime *runtime, gb_buffer *handle, bool is_wrap)
+{
+    return gbpy_open(&buffer->base, is_wrap ? &wrap_kind : &buffer_kind, runtime, handle);
+}
+
+static PyObject *create(gbpy_buffer *self, PyObject *args)
+{
+    gbpy_runtime *runtime = NULL;
+    uint64_t size_bytes = 0;
+    if (!PyArg_ParseTuple(args, "O!O&", gbpy_runtime_type, &runtime, gbpy_to_u64, &size_bytes) ||
+        gbpy_enter(&runtime->base) < 0) {
+        return NULL;
+    }
+    gb_buffer *handle = NULL;
+    int result = gbpy_check(gb_buffer_create(runtime->base.handle, size_bytes, &handle));
+    result = result == 0 ? gbpy_buffer_open(self, runtime, handle, false) : result;
+    gbpy_leave(&runtime->base);
+    return gbpy_none(result);
+}
+
+/* `sample` is an array of the buffer's dtype. */
+static PyObject *set_element(gbpy_buffer *self, PyObject *sample)
+{
+    Py_buffer view;
+    if (gbpy_borrow(sample, false, "the dtype", &view) < 0) {
+        return NULL;
+    }
+    self->element = gbpy_element_of(&view);
+    PyBuffer_Release(&view);
+    Py_RETURN_NONE;
+}
+
+int gbpy_add_buffer(PyObject *module)
+{
+    static PyMethodDef methods[] = {{"_create", GBPY_METHOD(create), METH_VARARGS, NULL},
+                                    {"_set_element", GBPY_METHOD(set_element), METH_O, NULL},
+                                    {0}};
+    static PyType_Slot slots[] = {{Py_tp_methods, methods}, {0}};
+    static PyType_Spec spec = {"gpubridge._core.Buffer", sizeof(gbpy_buffer), 0,
+                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+    gbpy_buffer_type = gbpy_add_type(module, &spec, gbpy_object_type);
+    return gbpy_buffer_type != NULL ? 0 : -1;
+}

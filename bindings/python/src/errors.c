@@ -1,0 +1,18 @@
+/* Turns a status into its exception. The classes are in _errors.py. */
+#include "binding.h"
+
+PyObject *gbpy_exception(gb_status status, const char *message)
+{
+    const char *sentence = message[0] != '\0' ? message : gb_status_message(status);
+    return gbpy_call_package("_errors", "from_status", "(iN)", (int)status, gbpy_text(sentence));
+}
+
+PyObject *gbpy_raise(gb_status status)
+{
+    PyObject *exception = gbpy_exception(status, gb_last_error());
+    if (exception != NULL) {
+        PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);
+        Py_DECREF(exception);
+    }
+    return NULL;
+}

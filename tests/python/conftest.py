@@ -1,0 +1,51 @@
+"""Fixtures for the tests of the Python package, which PYTHONPATH must lead to."""
+
+import faulthandler
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+import gpubridge as gb
+
+PATIENCE = 120  # seconds, after which a test is taken to hang
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_settings(tmp_path_factory):
+    """Keeps the developer's policy out of the tests, and the tests out of the developer's cache."""
+    directory = tmp_path_factory.mktemp("settings")
+    policy = directory / "policy.yaml"
+    policy.write_text("backends: [cpu]\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GPUBRIDGE_POLICY", str(policy))
+        patch.setenv("XDG_CACHE_HOME", str(directory))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def no_hang():
+    faulthandler.dump_traceback_later(PATIENCE, exit=True, file=sys.__stderr__)
+    yield
+    faulthandler.cancel_dump_traceback_later()
+
+
+@pytest.fixture
+def rt():
+    """A runtime with the CPU alone."""
+    with gb.Runtime() as runtime:
+        yield runtime
+
+
+@pytest.fixture
+def run_python():
+    """Runs a script in a new interpreter, which must exit with 0 and print no error."""
+
+    def run(script, status=0):
+        command = [sys.executable, "-X", "faulthandler", "-c", textwrap.dedent(script)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE / 2)
+        assert (done.returncode, done.stderr) == (status, "")
+        return done.stdout
+
+    return run
