@@ -38,8 +38,13 @@ foreach(companion IN LISTS companions)
   add_dependencies(test-docs-${name} docs-blocks)
   add_dependencies(docs-tests test-docs-${name})
   gpubridge_add_test_run(docs-${name} COMMAND test-docs-${name}
-    ENVIRONMENT GPUBRIDGE_POLICY=${CMAKE_CURRENT_SOURCE_DIR}/cpu.yaml)
+    ENVIRONMENT GPUBRIDGE_POLICY=${CMAKE_CURRENT_SOURCE_DIR}/cpu.yaml
+                LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/tests/cuda/double/lib)
 endforeach()
+if(TARGET cublas-double)
+  target_link_libraries(test-docs-native PRIVATE cublas-double)
+  target_compile_definitions(test-docs-native PRIVATE WITH_CUBLAS)
+endif()
 
 set(check ${CMAKE_CURRENT_BINARY_DIR}/check)
 file(GENERATE OUTPUT ${check} CONTENT

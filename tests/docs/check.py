@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from extract import files_of
 from pages import ROOT, Block, Page, all_pages, compare, pattern_of
 
 HERE = Path(__file__).resolve().parent
@@ -117,9 +118,8 @@ class Trial:
 
     def run_all(self) -> None:
         page = self.page
-        for block in page.blocks:
-            if block.language == "yaml" and not block.excuse:
-                self.run(block.place, "gpubridge", "policy", self.write(block))
+        for block in page.unnamed("yaml"):
+            self.run(block.place, "gpubridge", "policy", self.write(block))
         for block in page.unnamed("opencl"):
             self.run(block.place, "gpubridge", "compile", self.write(block))
         for block in page.unnamed("c", "cpp"):
@@ -142,13 +142,21 @@ class Trial:
             return any(is_compared_with_output(b) for b in before)
         if not block.name:
             return block.language in STANDALONE
-        if re.search(rf'"{re.escape(f"{self.page.name}/{block.name}")}(\.inc|\.top)?"', FRAGMENTS):
+        name = f"{self.page.name}/{block.name}"
+        parts = [f'#include "{name}{ending}"' for ending in code_parts(block)]
+        if f'"{name}"' in FRAGMENTS or parts and all(part in FRAGMENTS for part in parts):
             return True
         if "." in block.name:
             users = [path.read_text(encoding="utf-8") for path in self.scripts if path.exists()]
             users += [b.text for b in self.page.blocks if b != block and not b.excuse]
             return any(block.name in text for text in users)
         return (self.folder / ".used" / block.name).exists()
+
+
+def code_parts(block: Block) -> list[str]:
+    """Which of .top and .inc have more than their #line."""
+    files = files_of(block)
+    return [end for end in (".top", ".inc") if files.get(end, "").partition("\n")[2].strip()]
 
 
 def has_bindings() -> bool:
@@ -172,6 +180,8 @@ def problems_of(page: Page) -> list[str]:
             trial.run_all()
         except AssertionError as error:
             return [*problems, str(error)]
+        for skipped in trial.folder.glob(".skipped"):
+            print(page.path, skipped.read_text(encoding="utf-8"), end="")
         return problems + [
             f"{block.place}: nothing runs this block: see tests/docs/README.md"
             for block in page.blocks

@@ -8,7 +8,7 @@ import re
 import sys
 from pathlib import Path
 
-from pages import Block, all_pages, pattern_of
+from pages import ROOT, Block, all_pages, pattern_of
 
 # What cannot be inside a function: an include, or a definition that starts and ends in column 0.
 DEFINITIONS = re.compile(
@@ -19,6 +19,16 @@ DEFINITIONS = re.compile(
     r"|(?:struct|class) \w+ \{.*\n(?:(?:[ \t].*|\w+:)?\n)*\};.*\n"
     r"|\w[^;{=\n]*\([^;{]*\)\n\{\n(?:(?:[ \t].*|\w+:)?\n)*\}\n))*"
 )
+HEADERS = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("include/gpubridge/*.h"))
+GIVE_A_STATUS = set(re.findall(r"GB_API gb_status (\w+)", HEADERS))
+
+
+def with_checks(code: str) -> str:
+    """Has the test fail where the page drops a status that is a failure."""
+    for name in sorted(GIVE_A_STATUS.intersection(re.findall(r"(?m)^ *(gb_\w+)\(", code))):
+        check = f'must_succeed({name}(__VA_ARGS__), "{name}", __FILE__, __LINE__)'
+        code = f"#define {name}(...) {check}\n{code}#undef {name}\n"
+    return code
 
 
 def files_of(block: Block) -> dict[str, str]:
@@ -29,7 +39,7 @@ def files_of(block: Block) -> dict[str, str]:
         top = found[0] if found else ""
         line = block.line + top.count("\n")
         files[".top"] = f'#line {block.line} "{block.path}"\n{top}'
-        files[".inc"] = f'#line {line} "{block.path}"\n{block.text[len(top) :]}'
+        files[".inc"] = with_checks(f'#line {line} "{block.path}"\n{block.text[len(top) :]}')
     elif block.language == "text":
         files[".pattern"] = pattern_of(block.text)
     return files

@@ -15,7 +15,7 @@
 static int saved_output = -1;
 static int saved_errors = -1;
 
-static char *text_of(const char *path)
+const char *file_text(const char *path)
 {
     struct stat about;
     FILE *file = fopen(path, "rb");
@@ -35,7 +35,7 @@ const char *block_path(const char *name)
 
 const char *block_text(const char *name)
 {
-    return text_of(block_path(name));
+    return file_text(block_path(name));
 }
 
 void assert_shown(const char *name, const char *text)
@@ -78,18 +78,32 @@ const char *what_was_printed(void)
     close(saved_output);
     close(saved_errors);
     saved_output = -1;
-    return text_of(in_test_folder("printed"));
+    return file_text(in_test_folder("printed"));
 }
 
-void excuse_failure(void)
+static gb_status double_floats(const gb_call *call)
 {
-    gb_fail(GB_ERROR_KERNEL, "%s", "");
+    float *v = call->args[0].data;
+    for (uint64_t i = call->begin[0]; i < call->end[0]; i++) {
+        v[i] *= 2;
+    }
+    return GB_OK;
+}
+
+gb_kernel *doubling_kernel(const char *id)
+{
+    return register_function(id, "float *v", double_floats, NULL);
+}
+
+gb_status must_succeed(gb_status status, const char *call, const char *file, int line)
+{
+    check_status(status, GB_OK, NULL, call, file, line);
+    return status;
 }
 
 int example_setup(void **state)
 {
     (void)state;
-    excuse_failure();
     return chdir(test_folder());
 }
 
@@ -98,11 +112,5 @@ int example_teardown(void **state)
     if (saved_output >= 0) {
         fputs(what_was_printed(), stderr);
     }
-    const bool has_failed = gb_last_error()[0] != '\0';
-    if (has_failed) {
-        print_error("a call failed: %s\n", gb_last_error());
-    }
-    const int status = machine_teardown(state);
-    test_folder_remove();
-    return has_failed ? -1 : status;
+    return machine_teardown(state);
 }

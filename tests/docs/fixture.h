@@ -1,5 +1,4 @@
-/* What the programs in fragments/ share. A test runs in a folder of its own, and fails if any call
- * in it failed, since the pages' fragments leave out their checks. */
+/* What the programs in fragments/ share. A test runs in a folder of its own. */
 #ifndef TESTS_DOCS_FIXTURE_H
 #define TESTS_DOCS_FIXTURE_H
 
@@ -13,6 +12,7 @@ extern "C" {
  * the test ends. */
 const char *block_path(const char *name);
 const char *block_text(const char *name);
+const char *file_text(const char *path);
 
 /* What a `text` block shows must be in `text`. */
 void assert_shown(const char *name, const char *text);
@@ -21,8 +21,17 @@ void assert_shown(const char *name, const char *text);
 void start_listening(void);
 const char *what_was_printed(void);
 
-/* After a call that was meant to fail. */
-void excuse_failure(void);
+/* A buffer that holds these values: `BUFFER_OF(float, 1, 2)`. */
+#define BUFFER_OF(type, ...) new_buffer_of((type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__}))
+#define assert_values(buffer, type, ...)                                                           \
+    assert_same_bytes(contents_of(buffer), ((type[]){__VA_ARGS__}), sizeof((type[]){__VA_ARGS__}))
+
+/* Doubles each float of its one buffer. It is a C function, and needs no compiler. */
+gb_kernel *doubling_kernel(const char *id);
+
+/* The pages leave out their checks, so extract.py puts this around each call whose status is
+ * dropped. */
+gb_status must_succeed(gb_status status, const char *call, const char *file, int line);
 
 int example_setup(void **state);
 int example_teardown(void **state);

@@ -8,6 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 FENCE = re.compile(r"^( *)(`{3,}|~{3,})(.*)\n((?s:.*?))^ *\2 *$", re.MULTILINE)
 EXCUSE = re.compile(r"<!-- not run: (\S.*) -->\n *\Z")
+TOKEN = re.compile(r" ?\.\.\. ?|AMD EPYC|\d+(?:\.\d+)?(?: [nµm]?s\b)?|.")
 
 
 @dataclass(frozen=True)
@@ -82,11 +83,11 @@ def pattern_of(shown: str, exact_numbers: bool = False) -> str:
     It is to be searched for in text whose runs of white space have each become one space.
     """
     pattern = ""
-    for token in re.findall(r" ?\.\.\. ?|\d+(?:\.\d+)?|.", " ".join(shown.split())):
-        if token.strip() == "...":
+    for token in TOKEN.findall(" ".join(shown.split())):
+        if token.strip() in ("...", "AMD EPYC"):
             pattern += ".*"
         elif token[0].isdigit() and not exact_numbers:
-            pattern += "[0-9]+(\\.[0-9]+)?"
+            pattern += "[0-9]+(\\.[0-9]+)?" + (" (ns|µs|us|ms|s)" if " " in token else "")
         else:
             pattern += re.sub(r"[.\[\\()*+?{|^$]", r"\\\g<0>", token)
     return pattern

@@ -40,13 +40,17 @@ def example(name: str) -> str:
     return run(use(name))
 
 
+def text_of(name: str) -> str:
+    return use(name).text
+
+
 def shown(name: str, text: str) -> None:
     block = use(name)
     compare(block.text, text, block.place)
 
 
 if len(sys.argv) > 2:
-    namespace.update(example=example, shown=shown)
+    namespace.update(example=example, shown=shown, block=text_of)
     exec(compile(Path(sys.argv[2]).read_bytes(), sys.argv[2], "exec"), namespace)
 else:
     for unnamed in page.unnamed("python"):

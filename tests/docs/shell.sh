@@ -38,6 +38,32 @@ block() {
   cat "$page_folder/.blocks/$1"
 }
 
+# skip REASON NAME...: this build or machine lacks what those blocks need.
+skip() {
+  echo "skipped ${*:2}: $1" >>"$page_folder/.skipped"
+  (cd "$page_folder/.used" && touch "${@:2}")
+}
+
+has_plugin() { [[ -e $BUILD/lib/gpubridge/gpubridge-$1.so ]]; }
+
+# What the pages show of devices is from a machine with all of the plugins, and no GPU.
+has_only_software_devices() {
+  has_plugin cuda && has_plugin opencl && has_plugin vulkan &&
+    [[ $(env -u GPUBRIDGE_POLICY gpubridge devices --json) != *'-gpu"'* ]]
+}
+
+# policy TEXT: the policy of what follows.
+policy() {
+  export GPUBRIDGE_POLICY=$page_folder/.policy.yaml
+  echo "$1" >"$GPUBRIDGE_POLICY"
+}
+
+# A program that launches a kernel, under the policy in force.
+make_solver() {
+  printf '#!/bin/sh\nexec gpubridge run saxpy a=2 x=zeros:1000 y=zeros:1000\n' >solver
+  chmod +x solver
+}
+
 # Makes the current folder look like a checkout that has been built.
 as_in_a_checkout() {
   mkdir build
@@ -56,3 +82,11 @@ install_the_build() {
 
 # numpy CODE: runs Python, with NumPy as `np`.
 numpy() { "$PYTHON" -c "import numpy as np; $1"; }
+
+# says WORDS...: the last example printed each of them.
+says() {
+  local words
+  for words; do
+    [[ $printed == *"$words"* ]] || { echo "'$words' is not in: $printed" >&2; return 1; }
+  done
+}

@@ -1,0 +1,4 @@
+# shellcheck shell=bash
+make_solver
+example run
+says "Resources of "

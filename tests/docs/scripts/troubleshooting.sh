@@ -1,0 +1,30 @@
+# shellcheck shell=bash
+gpubridge policy stalls.yaml >/dev/null
+
+# It never ends, so each of these runs out of time however fast the machine is.
+cat >spin.cl <<'END'
+kernel void spin(volatile global float *v, int turns) { while (v[0] < turns) {} }
+END
+spin() { gpubridge run spin --file spin.cl --global 1 v=zeros:1 turns=1 "$@" 2>&1 || true; }
+
+policy '{backends: [cpu], cpu: {compiler: nocc}}'
+shown no-compiler "$(spin)"
+
+policy 'backends: [cpu]'
+example timeout 1
+policy '{backends: [cpu], stalls: {time: 100ms}}'
+gpubridge run spin --file spin.cl --global 1 v=zeros:1 turns=1 2>log &
+for _ in {1..600}; do
+  grep -q "is running" log || sleep 0.1
+done
+kill $!
+shown warning "$(<log)"
+
+if has_only_software_devices; then
+  policy 'backends: [cuda, cpu]'
+  example no-driver 1
+  policy '{backends: [opencl, cpu], health: {hang_time: 500ms}}'
+  shown hang "$(spin --device opencl)"
+else
+  skip "its devices are not this machine's" no-driver hang
+fi
