@@ -2,9 +2,11 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
 add_library(gpubridge_python MODULE
+  src/actor_type.c
   src/buffer.c
   src/convert.c
   src/errors.c
+  src/layout.c
   src/module.c
   src/object.c
   src/runtime.c

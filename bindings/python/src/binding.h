@@ -25,6 +25,7 @@
     X(object)                                                                                      \
     X(runtime)                                                                                     \
     X(buffer)                                                                                      \
+    X(actor_type)                                                                                  \
     /* the end of the list */
 
 #define GBPY_DECLARE_PART(name) int gbpy_add_##name(PyObject *module);

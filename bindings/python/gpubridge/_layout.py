@@ -1,0 +1,72 @@
+"""Python values and NumPy arrays to and from the bytes of a type of portable source.
+
+Nothing here knows of a runtime. `what` names the value in errors: "the message of 'pay'".
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ._parts import Description, Number, Place, describe_opaque, part_of
+
+
+class Layout:
+    """One type. With a `dtype`, that is checked and then used for what is unpacked."""
+
+    __slots__ = ("_checked", "_root", "dtype", "size")
+
+    def __init__(
+        self, description: Description, dtype: DTypeLike | None = None, what: str = "the value"
+    ) -> None:
+        self._root = part_of(description)
+        self._checked = {self._root.dtype}
+        self.size = self._root.size
+        self.dtype = self._root.dtype if dtype is None else np.dtype(dtype)
+        self.check(self.dtype, what)
+
+    @classmethod
+    def opaque(cls, size: int) -> Layout:
+        """Bytes of which only the size is known."""
+        return cls(describe_opaque(size))
+
+    def check(self, dtype: np.dtype[Any], what: str) -> None:
+        """Raise TypeError, naming the first field that differs, unless `dtype` has this layout."""
+        if dtype not in self._checked:
+            self._root.check_whole(dtype, Place(what))
+            self._checked.add(dtype)
+
+    def pack(self, value: object, what: str) -> bytes:
+        """The bytes of a number, sequence, mapping, dataclass or NumPy record that fits."""
+        root = self._root
+        if type(root) is Number and type(value) in root.plain_types:
+            packed = root.pack_if_fits(value)
+            if packed is not None:
+                return packed
+        if isinstance(value, np.void):
+            self.check(value.dtype, what)
+            return value.tobytes()
+        room = bytearray(self.size)
+        root.write(room, 0, value, Place(what))
+        return bytes(room)
+
+    def unpack(self, data: bytes) -> Any:
+        """A Python number, or else a NumPy record or array that is the caller's own."""
+        return self._root.read(data, self.dtype)
+
+    def pack_many(self, values: Any, count: int, what: str) -> NDArray[Any] | bytearray:
+        """`count` values end to end. An array that is contiguous is not copied."""
+        if not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0:
+            raise TypeError(f"expected an array or a sequence, with {what} for each ID")
+        if len(values) != count:
+            raise ValueError(f"there are {count} IDs, but {len(values)} values for {what}")
+        if isinstance(values, np.ndarray):
+            shape = values.shape[1:]
+            self.check(np.dtype((values.dtype, shape)) if shape else values.dtype, what)
+            return np.ascontiguousarray(values)
+        room = bytearray(count * self.size)
+        for index, value in enumerate(values):
+            self._root.write(room, index * self.size, value, Place(f"{what} at index {index}"))
+        return room
