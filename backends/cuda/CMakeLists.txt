@@ -13,8 +13,8 @@ else()
   endif()
 endif()
 
-gpubridge_add_plugin(cuda command.c compile.c driver.c graph.c kernel.c loss.c memory.c
-  nvrtc_library.c plugin.c queue.c signals.c)
+gpubridge_add_plugin(cuda command.c compile.c driver.c graph.c interop.c kernel.c loss.c
+  memory.c nvrtc_library.c plugin.c queue.c signals.c)
 target_link_libraries(gpubridge-cuda PRIVATE Threads::Threads)
 target_include_directories(gpubridge-cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 gpubridge_embed(gpubridge-cuda gbi_cuda_prelude prelude.cuh)

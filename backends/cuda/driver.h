@@ -26,6 +26,7 @@
     X(CtxPushCurrent, "_v2", 4000)                                                                 \
     X(CtxPopCurrent, "_v2", 4000)                                                                  \
     X(CtxSetCurrent, "", 4000)                                                                     \
+    X(CtxSynchronize, "", 2000)                                                                    \
     X(CtxGetStreamPriorityRange, "", 5050)                                                         \
     X(ThreadExchangeStreamCaptureMode, "", 10010)                                                  \
     X(MemGetInfo, "_v2", 3020)                                                                     \
@@ -36,6 +37,7 @@
     X(MemHostRegister, "_v2", 6050)                                                                \
     X(MemHostUnregister, "", 4000)                                                                 \
     X(MemHostGetDevicePointer, "_v2", 3020)                                                        \
+    X(PointerGetAttributes, "", 7000)                                                              \
     X(MemcpyHtoDAsync, "_v2", 3020)                                                                \
     X(MemcpyDtoHAsync, "_v2", 3020)                                                                \
     X(MemcpyDtoDAsync, "_v2", 3020)                                                                \
@@ -57,6 +59,8 @@
     X(GraphLaunch, "", 10000)                                                                      \
     X(StreamCreateWithPriority, "", 5050)                                                          \
     X(StreamDestroy, "_v2", 4000)                                                                  \
+    X(StreamGetCtx, "", 9020)                                                                      \
+    X(StreamIsCapturing, "", 10000)                                                                \
     X(StreamQuery, "", 2000)                                                                       \
     X(StreamSynchronize, "", 2000)                                                                 \
     X(StreamWaitEvent, "", 3020)                                                                   \

@@ -87,6 +87,7 @@ void gbi_cuda_free(void *opaque, gb_memory *memory)
     const gbi_cuda_device *device = opaque;
     CUstreamCaptureMode mode;
     if (gbi_cuda_enter(device, &mode) == GB_OK) {
+        gbi_cuda_await_gate(device); /* the application's stream may not be done with it */
         give_back(device->cuda, memory);
         gbi_cuda_leave(device, mode);
     }

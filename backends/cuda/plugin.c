@@ -90,6 +90,7 @@ static gb_status announce(gbi_cuda_device *device, int ordinal)
     char name[256] = "";
     CUuuid uuid = {{0}};
     size_t memory_bytes = 0;
+    device->ordinal = ordinal;
     GBI_CUDA_TRY(gbi_cuda_check(cuda, cuda->DeviceGet(&device->handle, ordinal), "find a device"));
     GBI_CUDA_TRY(gbi_cuda_check(cuda, cuda->DeviceGetName(name, sizeof name - 1, device->handle),
                                 "name a device"));
@@ -191,10 +192,13 @@ static void close_device(void *opaque)
     CUstreamCaptureMode mode;
     if (device->clock_event != NULL && gbi_cuda_enter(device, &mode) == GB_OK) {
         device->cuda->EventDestroy(device->clock_event);
+        gbi_cuda_destroy_gate(device);
         gbi_cuda_leave(device, mode);
     }
     device->cuda->DevicePrimaryCtxRelease(device->handle);
     device->host->lock_destroy(device->clock_lock);
+    device->host->lock_destroy(device->gate.lock);
+    device->gate = (gbi_cuda_gate){0};
     device->context = NULL;
     device->clock_lock = NULL;
     device->clock_event = NULL;
@@ -220,7 +224,8 @@ static gb_status open_device(void *opaque)
     GBI_CUDA_TRY(gbi_cuda_check_retirement(cuda));
     GBI_CUDA_TRY(gbi_cuda_check(
         cuda, cuda->DevicePrimaryCtxRetain(&device->context, device->handle), "open the device"));
-    const gb_status status = create_clock(device);
+    gb_status status = device->host->lock_create(&device->gate.lock);
+    status = status == GB_OK ? create_clock(device) : status;
     if (status != GB_OK) {
         close_device(device);
     }
@@ -253,6 +258,9 @@ const gb_backend *gb_backend_entry(void)
         .cross_compile = gbi_cuda_cross_compile,
         .record = gbi_cuda_record,
         .recording_free = gbi_cuda_recording_free,
+        .describe_native = gbi_cuda_describe_native,
+        .locate = gbi_cuda_locate,
+        .order_stream = gbi_cuda_order_stream,
     };
     return &backend;
 }

@@ -5,11 +5,22 @@
 #include "driver.h"
 #include "nvrtc_library.h"
 
+#include <stdatomic.h>
+
+/* See interop.c. Its stream and its event are made at the first handover. */
+typedef struct gbi_cuda_gate {
+    gb_host_lock *lock; /* guards making those, and each use of the event */
+    CUstream stream;
+    CUevent event;
+    _Atomic uint64_t handovers; /* released once the stream waits for one; its users acquire it */
+} gbi_cuda_gate;
+
 typedef struct gbi_cuda_device {
     const gb_host *host;
     const gbi_cuda_driver *cuda;
     gbi_nvrtc *nvrtc;
     CUdevice handle;
+    int ordinal;
     int architecture; /* 90 for compute capability 9.0 */
     int shared_memory_bytes;
     CUcontext context; /* the primary one, between `open` and `close` */
@@ -19,6 +30,8 @@ typedef struct gbi_cuda_device {
     gb_host_lock *clock_lock; /* guards the two below */
     CUevent clock_event;
     uint64_t clock_ns; /* when `clock_event` happened. 0: it has not been recorded */
+
+    gbi_cuda_gate gate;
 } gbi_cuda_device;
 
 typedef struct gbi_cuda_kernel {
@@ -72,6 +85,15 @@ gb_status gbi_cuda_submit(void *opaque, const gb_batch *batch, size_t *accepted)
 gb_status gbi_cuda_wait(void *opaque, uint64_t value, uint64_t timeout_ns, gb_batch_times *times);
 gb_status gbi_cuda_record(void *opaque, const gb_recording_desc *desc, void **recording);
 void gbi_cuda_recording_free(void *opaque, void *recording);
+void gbi_cuda_describe_native(void *opaque, gb_native_buffer *native);
+gb_status gbi_cuda_locate(void *opaque, uint64_t address, uint64_t size_bytes);
+gb_status gbi_cuda_order_stream(void *opaque, void *stream, gb_stream_order direction);
+
+/* With the context current. The first makes `stream` wait for all that the application has handed
+ * over, of which it has `passed` so many before. The second makes the host wait. */
+CUresult gbi_cuda_pass_gate(gbi_cuda_device *device, CUstream stream, uint64_t *passed);
+CUresult gbi_cuda_await_gate(const gbi_cuda_device *device);
+void gbi_cuda_destroy_gate(gbi_cuda_device *device);
 
 /* The recording is a CUgraphExec. */
 gb_status gbi_cuda_build_graph(const gbi_cuda_device *device, const gb_recording_desc *desc,

@@ -26,6 +26,7 @@ typedef struct cuda_queue {
     gbi_cuda_device *device;
     CUstream stream;
     bool spins;
+    uint64_t handovers; /* of the application's, that it waits for. For `submit` alone */
     batch_slot slots[GB_MAX_BATCHES_IN_FLIGHT];
 
     /* Guards recording a fence, which this queue's `submit` and other queues' both do. Every batch
@@ -157,6 +158,9 @@ static CUresult begin_batch(cuda_queue *queue, const gb_batch *batch)
     const gbi_cuda_driver *cuda = queue->device->cuda;
     CUevent fence = NULL;
     CUresult result = record_fence(queue, batch->value - 1, &fence);
+    if (result == CUDA_SUCCESS) {
+        result = gbi_cuda_pass_gate(queue->device, queue->stream, &queue->handovers);
+    }
     for (size_t i = 0; result == CUDA_SUCCESS && i < batch->wait_count; i++) {
         result = record_fence(batch->waits[i].queue, batch->waits[i].value, &fence);
         if (result == CUDA_SUCCESS && fence != NULL) {

@@ -3,6 +3,14 @@
 #include "kernel.h"
 #include "queue.h"
 
+static void describe_native(void *opaque, gb_native_buffer *native)
+{
+    const gbi_cl_device *device = opaque;
+    native->context = device->context;
+    native->device = device->id;
+    native->platform = device->platform;
+}
+
 const gb_backend *gb_backend_entry(void)
 {
     static const gb_backend table = {
@@ -24,6 +32,7 @@ const gb_backend *gb_backend_entry(void)
         .submit = gbi_cl_submit,
         .wait = gbi_cl_wait,
         .describe_compiler = gbi_cl_describe_compiler,
+        .describe_native = describe_native,
     };
     return &table;
 }

@@ -167,6 +167,15 @@ static gb_status start(const gb_host *host, void **self)
     return GB_OK;
 }
 
+static void describe_native(void *self, gb_native_buffer *native)
+{
+    const gbi_vk_device *device = self;
+    native->index = device->lane_for[GB_QUEUE_COMPUTE]->family;
+    native->context = device->handle;
+    native->device = device->physical;
+    native->platform = device->instance->handle;
+}
+
 const gb_backend *gb_backend_entry(void)
 {
     static const gb_backend table = {
@@ -195,6 +204,7 @@ const gb_backend *gb_backend_entry(void)
         .check = gbi_vk_check_device,
         .record = gbi_vk_recording_create,
         .recording_free = gbi_vk_recording_free,
+        .describe_native = describe_native,
     };
     return &table;
 }

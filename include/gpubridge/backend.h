@@ -20,6 +20,7 @@
 #define GPUBRIDGE_BACKEND_H
 
 #include <gpubridge/device.h>
+#include <gpubridge/interop.h>
 #include <gpubridge/kernel.h>
 #include <gpubridge/log.h>
 
@@ -315,6 +316,13 @@ typedef struct gb_batch_times {
     uint64_t end_ns;
 } gb_batch_times;
 
+typedef enum gb_stream_order {
+    /* Every batch submitted from now on, to any queue, follows what the stream has queued now. */
+    GB_FOLLOW_STREAM = 0,
+    /* What the stream queues from now on follows all that GB_FOLLOW_STREAM has been given. */
+    GB_LEAD_STREAM = 1
+} gb_stream_order;
+
 /* ---- The backend ---- */
 
 typedef struct gb_backend {
@@ -410,6 +418,17 @@ typedef struct gb_backend {
     /* Any thread, when no batch that names it is outstanding or has outcomes to be asked for, and
      * before `close`. Its queue, its kernels and its memory may have gone already. */
     void (*recording_free)(void *device, void *recording);
+
+    /* Optional, for interop.h: adds what is the backend's own to `native`, in which the runtime has
+     * set `address`, `handle` and the sizes. It is quick. Any thread. */
+    void (*describe_native)(void *device, gb_native_buffer *native);
+    /* Optional: GB_OK if these bytes, at least 1, are the application's memory on this device, so
+     * that a gb_memory with only that address will do in commands. GB_ERROR_NOT_FOUND if they are
+     * on another. Any thread, whether or not the device is open. */
+    gb_status (*locate)(void *device, uint64_t address, uint64_t size_bytes);
+    /* Optional: orders work against a stream of the application's, on whose thread it is called.
+     * It waits on the host only for GB_ALL_STREAMS. Several threads at once. */
+    gb_status (*order_stream)(void *device, void *stream, gb_stream_order direction);
 } gb_backend;
 
 /* What a plugin, gpubridge-NAME.so, exports. The table is static. */

@@ -11,6 +11,7 @@
 #include <gpubridge/event.h>
 #include <gpubridge/explain.h>
 #include <gpubridge/handler.h>
+#include <gpubridge/interop.h>
 #include <gpubridge/interrupt.h>
 #include <gpubridge/keep_warm.h>
 #include <gpubridge/kernel.h>

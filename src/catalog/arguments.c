@@ -103,6 +103,14 @@ static gb_status check_buffer(const gb_kernel *kernel, const gb_backend_param *p
                       "the widest thing that the kernel reads or writes there",
                       buffer->offset_bytes, stated);
     }
+    /* Only the CPU can be given an aligned copy. A card would fault. */
+    const gbi_wrap *wrap = buffer->storage->wrap;
+    const uint64_t alignment = gbi_max(gbi_param_alignment(param), stated);
+    if (wrap != NULL && !wrap->home->is_host && wrap->memory.address % alignment != 0) {
+        return REFUSE("the wrapped pointer %#" PRIx64 " is not a multiple of %" PRIu64
+                      ", the alignment of what the kernel reads or writes there",
+                      wrap->memory.address, alignment);
+    }
     if (!(arg->flags & GB_ARG_PREFIX)) {
         arg->flags |= GB_ARG_PREFIX;
         arg->size_bytes = buffer->size_bytes;

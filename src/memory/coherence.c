@@ -519,26 +519,29 @@ void gbi_storage_poison(gbi_storage *storage, gbi_range range, gbi_failure *fail
 gb_status gbi_storage_write_back(gbi_storage *storage)
 {
     const gbi_range whole = gbi_buffer_range(&storage->whole);
-    gbi_replica *host = gbi_replica_on(storage, storage->memory->host);
-    gb_status status = GB_OK;
-    for (bool is_ready = host == NULL; !is_ready && status == GB_OK;) {
-        status = gbi_replica_freshen_step(host, whole, GB_READ, &is_ready);
+    gbi_replica *home = gbi_replica_on(storage, storage->wrap->home);
+    if (home == NULL || (storage->wrap->is_read_only && !home->node->is_host)) {
+        return GB_OK;
     }
-    GBI_TRY(status);
-    return host != NULL ? gbi_failure_raise(gbi_storage_poison_in(storage, whole)) : GB_OK;
+    for (bool is_ready = false; !is_ready;) {
+        GBI_TRY(home->node->is_host ? GB_OK : gbi_failure_raise(home->node->device->loss));
+        GBI_TRY(gbi_replica_freshen_step(home, whole, GB_READ, &is_ready));
+    }
+    return gbi_failure_raise(gbi_storage_poison_in(storage, whole));
 }
 
 void gbi_storage_part_with_host(gbi_storage *storage)
 {
     const gbi_change change = {.range = gbi_buffer_range(&storage->whole)};
-    gbi_replica *host = gbi_replica_on(storage, storage->memory->host);
+    const gbi_replica *home = gbi_replica_on(storage, storage->wrap->home);
     gbi_origin_forget(storage, change.range);
-    while (host != NULL) {
+    while (home != NULL) {
+        gbi_replica *host = gbi_replica_on(storage, storage->memory->host);
         /* With no work left, a snapshot is there only while another thread is moving it. */
         if (!gbi_list_is_empty(&storage->transfers) ||
-            gbi_replica_has_snapshot(host, change.range)) {
+            gbi_replica_has_snapshot(home, change.range)) {
             wait_for_transfers(storage->memory);
-        } else if (gbi_replica_has_pinned(host, change.range)) {
+        } else if (host != NULL && gbi_replica_has_pinned(host, change.range)) {
             unpin_first(host, &change);
         } else {
             return;

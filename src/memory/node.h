@@ -25,8 +25,9 @@ typedef struct gbi_budget {
 typedef struct gbi_memory {
     gbi_context *context;
     struct gbi_node *host;
-    gbi_list buffers;      /* every handle not yet released */
-    gbi_range_tree wraps;  /* by address */
+    gbi_list buffers;     /* every handle not yet released */
+    gbi_range_tree wraps; /* by address, which CUDA keeps apart from the host's */
+    uint64_t wraps_made;
     gbi_condition changed; /* a transfer has ended, or a thread has finished making room */
     gbi_recycler storages;
     gbi_recycler views;

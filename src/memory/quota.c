@@ -26,25 +26,40 @@ static bool is_first_of_storage(gbi_uses uses, const gbi_use *use)
     return first == use;
 }
 
-static bool fits(const gbi_tenant *tenant, gbi_uses uses, uint64_t *total_bytes)
+/* With no `node`, it is the least that any device would count. */
+static bool is_counted(gbi_uses uses, const gbi_use *use, const gbi_node *node)
+{
+    const gbi_wrap *wrap = use->storage->wrap;
+    return is_first_of_storage(uses, use) &&
+           (wrap == NULL ||
+            !gbi_storage_is_free_on(use->storage, node != NULL ? node : wrap->home));
+}
+
+static bool fits(const gbi_tenant *tenant, gbi_uses uses, const gbi_node *node,
+                 uint64_t *total_bytes)
 {
     *total_bytes = 0;
     GBI_EACH_USE (use, uses) {
-        *total_bytes += is_first_of_storage(uses, use) ? gbi_storage_footprint(use->storage) : 0;
+        *total_bytes += is_counted(uses, use, node) ? gbi_storage_footprint(use->storage) : 0;
     }
     return tenant->memory_quota_bytes == 0 || *total_bytes <= tenant->memory_quota_bytes;
 }
 
-gb_status gbi_quota_check_fit(const gbi_tenant *tenant, gbi_uses uses)
+static gb_status check_fit_on(const gbi_tenant *tenant, gbi_uses uses, const gbi_node *node)
 {
     uint64_t total_bytes = 0;
-    if (tenant->memory_quota_bytes == 0 || fits(tenant, uses, &total_bytes)) {
+    if (tenant->memory_quota_bytes == 0 || fits(tenant, uses, node, &total_bytes)) {
         return GB_OK;
     }
     return GBI_FAIL(GB_ERROR_QUOTA,
                     "tenant '%s': the buffers come to %" PRIu64 " bytes, over its quota of %" PRIu64
                     " (`memory_quota`); use smaller buffers, or raise the quota",
                     tenant->name, total_bytes, tenant->memory_quota_bytes);
+}
+
+gb_status gbi_quota_check_fit(const gbi_tenant *tenant, gbi_uses uses)
+{
+    return check_fit_on(tenant, uses, NULL);
 }
 
 void gbi_replica_discharge(gbi_replica *replica)
@@ -70,7 +85,7 @@ static uint64_t unpaid_bytes(const gbi_tenant *tenant, gbi_uses uses, const gbi_
     uint64_t size_bytes = 0;
     GBI_EACH_USE (use, uses) {
         if (!is_paid_for(gbi_replica_on(use->storage, node), tenant) &&
-            is_first_of_storage(uses, use)) {
+            is_counted(uses, use, node)) {
             size_bytes += gbi_storage_footprint(use->storage);
         }
     }
@@ -83,6 +98,9 @@ static void assign(gbi_tenant *tenant, gbi_uses uses, const gbi_node *node)
     const uint32_t card = card_of(node)->index;
     GBI_EACH_USE (use, uses) {
         gbi_replica *replica = use->replica;
+        if (gbi_storage_is_free_on(use->storage, node)) {
+            continue;
+        }
         if (is_paid_for(replica, tenant)) {
             gbi_list_remove(&replica->payer->allowances[card].replicas, &replica->charge_link);
         } else {
@@ -229,7 +247,7 @@ bool gbi_quota_try_acquire(gbi_tenant *tenant, gbi_uses uses, gbi_node *node)
 
 static gb_status pin_and_assign(claim *own)
 {
-    GBI_TRY(gbi_quota_check_fit(own->tenant, own->uses));
+    GBI_TRY(check_fit_on(own->tenant, own->uses, own->node));
     shrink(own->tenant, card_of(own->node)->index, own->uses, own->node);
     GBI_TRY(cover(own));
     GBI_TRY(gbi_room_pin(own->uses, own->node));
@@ -277,11 +295,11 @@ bool gbi_quota_is_worth_waiting(const gbi_tenant *tenant, gbi_uses uses, const g
 {
     const gbi_allowance *allowance = &tenant->allowances[card_of(node)->index];
     uint64_t total_bytes = 0;
-    if (!fits(tenant, uses, &total_bytes)) {
+    if (!fits(tenant, uses, node, &total_bytes)) {
         return false;
     }
     GBI_LIST_EACH (link, &allowance->replicas) {
-        if (!is_among(replica_of(link), uses, node)) {
+        if (replica_of(link)->loans == 0 && !is_among(replica_of(link), uses, node)) {
             return true;
         }
     }

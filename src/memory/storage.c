@@ -95,8 +95,9 @@ static gbi_replica *attach(gbi_storage *storage, gbi_node *node, gbi_chunk *chun
         replica->offset_bytes = 0;
     }
     replica->valid = (gbi_range_set){0};
-    replica->pins = replica->visits = 0;
-    if (!node->is_host) {
+    replica->visits = 0;
+    replica->pins = replica->loans = chunk == NULL && !node->is_host;
+    if (chunk != NULL && !node->is_host) {
         gbi_list_append(&node->budget->idle, &replica->idle_link);
     }
     return storage->replicas = replica;
@@ -129,7 +130,7 @@ void gbi_replica_drop(gbi_replica *replica)
     if (node->device->loss != NULL && replica->valid.count != 0) {
         gbi_failure_replace(&replica->storage->device_loss, gbi_failure_retain(node->device->loss));
     }
-    if (!node->is_host) {
+    if (replica->chunk != NULL && !node->is_host) {
         gbi_list_remove(&node->budget->idle, &replica->idle_link);
     }
     if (replica->chunk != NULL) {
@@ -145,6 +146,19 @@ void gbi_replica_drop(gbi_replica *replica)
     gbi_recycler_give(&node->memory->replicas, replica, sizeof *replica);
 }
 
+void gbi_replica_lend(gbi_replica *replica)
+{
+    if (++replica->loans == replica->pins) {
+        replica->node->budget->pinned--;
+        replica->node->budget->has_loosened = true; /* whoever waits for it is to give up */
+    }
+}
+
+void gbi_replica_end_loan(gbi_replica *replica)
+{
+    replica->node->budget->pinned += replica->loans-- == replica->pins;
+}
+
 static gb_status check_overlap(const gbi_memory *memory, gbi_range addresses, bool is_read_only)
 {
     for (gbi_range_node *node = gbi_range_tree_first(&memory->wraps, addresses, 0); node != NULL;
@@ -158,7 +172,8 @@ static gb_status check_overlap(const gbi_memory *memory, gbi_range addresses, bo
     return GB_OK;
 }
 
-static gb_status take_over(gbi_storage *storage, const void *address, gb_access access)
+static gb_status take_over(gbi_storage *storage, gbi_node *home, const void *address,
+                           gb_access access)
 {
     const gbi_range whole = gbi_buffer_range(&storage->whole);
     const gbi_range addresses = {(uintptr_t)address, (uintptr_t)address + whole.end};
@@ -166,15 +181,18 @@ static gb_status take_over(gbi_storage *storage, const void *address, gb_access 
     if (wrap == NULL) {
         return GBI_NO_MEMORY();
     }
-    *wrap = (gbi_wrap){
-        .addresses.range = addresses,
-        .memory = {.size_bytes = whole.end, .host = (void *)address, .address = addresses.begin},
-        .is_read_only = access == GB_READ};
+    *wrap = (gbi_wrap){.addresses.range = addresses,
+                       .memory = {.size_bytes = whole.end,
+                                  .host = home->is_host ? (void *)address : NULL,
+                                  .address = addresses.begin},
+                       .home = home,
+                       .serial = UINT64_MAX - storage->memory->wraps_made++,
+                       .is_read_only = access == GB_READ};
     if (whole.end == 0) {
         return GB_OK;
     }
     GBI_TRY(check_overlap(storage->memory, addresses, wrap->is_read_only));
-    gbi_replica *replica = attach(storage, storage->memory->host, NULL);
+    gbi_replica *replica = attach(storage, home, NULL);
     if (replica == NULL) {
         return GB_ERROR_OUT_OF_MEMORY;
     }
@@ -183,10 +201,11 @@ static gb_status take_over(gbi_storage *storage, const void *address, gb_access 
         gbi_range_set_assign(&replica->valid, whole);
     }
     gbi_range_tree_insert(&storage->memory->wraps, &wrap->addresses);
+    home->device->borrowers += !home->is_host;
     return GB_OK;
 }
 
-gb_status gbi_buffer_wrap(gbi_memory *memory, const void *address, uint64_t size_bytes,
+gb_status gbi_buffer_wrap(gbi_node *home, const void *address, uint64_t size_bytes,
                           gb_access access, gb_buffer **buffer)
 {
     GBI_TRY(check_size(size_bytes));
@@ -196,8 +215,8 @@ gb_status gbi_buffer_wrap(gbi_memory *memory, const void *address, uint64_t size
                         size_bytes, address);
     }
     gb_buffer *made = NULL;
-    GBI_TRY(gbi_buffer_create(memory, size_bytes, &made));
-    const gb_status status = take_over(made->storage, address, access);
+    GBI_TRY(gbi_buffer_create(home->memory, size_bytes, &made));
+    const gb_status status = take_over(made->storage, home, address, access);
     if (status != GB_OK) {
         gbi_buffer_release(made);
         return status;
@@ -264,13 +283,14 @@ void gbi_storage_unwrap(gbi_storage *storage)
     forget_snapshots(storage);
     if (storage->whole.size_bytes != 0) {
         gbi_range_tree_remove(&storage->memory->wraps, &storage->wrap->addresses);
+        storage->wrap->home->device->borrowers -= !storage->wrap->home->is_host;
     }
     /* A thread that is evicting a replica may still have it pinned, and must find nothing to save.
      */
     gbi_range_set_clear(&storage->written);
     for (gbi_replica *replica = storage->replicas, *next; replica != NULL; replica = next) {
         next = replica->next;
-        if (replica->pins == 0) {
+        if (replica->pins == replica->loans) {
             gbi_replica_drop(replica);
         }
     }

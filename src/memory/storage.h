@@ -27,6 +27,9 @@ typedef struct gbi_replica {
      * rely on it. Anyone else is ordered after that write's end by the scheduler. */
     gbi_range_set valid;
     uint64_t pins;
+    /* Off the host, those of its pins whose end is up to the application, so that no work waits for
+     * its room. The application's own memory has one for good. */
+    uint64_t loans;
     gbi_link idle_link;
     gbi_tenant *payer; /* with a reference, or NULL */
     gbi_link charge_link;
@@ -37,7 +40,10 @@ typedef struct gbi_replica {
 typedef struct gbi_wrap {
     gbi_range_node addresses;
     gb_memory memory;
+    gbi_node *home;  /* whose memory it is. That device is not reset until the wrap is released */
+    uint64_t serial; /* like a block's, and never the same as one */
     bool is_read_only;
+    bool was_handed_back; /* after an acquisition on its device */
     bool is_released;
 } gbi_wrap;
 
@@ -88,7 +94,8 @@ static inline gbi_range gbi_buffer_range(const gb_buffer *buffer)
 gb_status gbi_storage_create(gbi_memory *memory, uint64_t size_bytes, gbi_storage **made);
 
 gb_status gbi_buffer_create(gbi_memory *memory, uint64_t size_bytes, gb_buffer **buffer);
-gb_status gbi_buffer_wrap(gbi_memory *memory, const void *address, uint64_t size_bytes,
+/* `address` is one in the memory of `home`. */
+gb_status gbi_buffer_wrap(gbi_node *home, const void *address, uint64_t size_bytes,
                           gb_access access, gb_buffer **buffer);
 gb_status gbi_buffer_view(gb_buffer *buffer, uint64_t offset_bytes, uint64_t size_bytes,
                           gb_buffer **view);
@@ -127,6 +134,17 @@ static inline uint64_t gbi_storage_footprint(const gbi_storage *storage)
     return gbi_align_up(storage->whole.size_bytes, GBI_POOL_GRAIN);
 }
 
+static inline bool gbi_storage_is_at_home(const gbi_storage *storage, const gbi_node *node)
+{
+    return storage->wrap != NULL && storage->wrap->home == node;
+}
+
+/* Whether it is the application's own memory on a device, which no limit or quota counts. */
+static inline bool gbi_storage_is_free_on(const gbi_storage *storage, const gbi_node *node)
+{
+    return gbi_storage_is_at_home(storage, node) && !node->is_host;
+}
+
 static inline gbi_replica *gbi_replica_on(const gbi_storage *storage, const gbi_node *node)
 {
     gbi_replica *replica = storage->replicas;
@@ -156,8 +174,10 @@ void gbi_replica_drop(gbi_replica *replica);
 /* A pinned replica is neither evicted nor moved. */
 static inline void gbi_replica_pin(gbi_replica *replica)
 {
-    if (replica->pins++ == 0 && !replica->node->is_host) {
-        gbi_list_remove(&replica->node->budget->idle, &replica->idle_link);
+    if (replica->pins++ == replica->loans && !replica->node->is_host) {
+        if (replica->loans == 0) {
+            gbi_list_remove(&replica->node->budget->idle, &replica->idle_link);
+        }
         replica->node->budget->pinned++;
     }
 }
@@ -167,13 +187,19 @@ static inline void gbi_replica_unpin(gbi_replica *replica)
     if (replica->payer != NULL) {
         gbi_tenant_loosen(replica->payer, replica->node->device->card);
     }
-    if (--replica->pins == 0 && !replica->node->is_host) {
+    if (--replica->pins == replica->loans && !replica->node->is_host) {
         gbi_budget *budget = replica->node->budget;
-        gbi_list_append(&budget->idle, &replica->idle_link);
+        if (replica->loans == 0) {
+            gbi_list_append(&budget->idle, &replica->idle_link);
+        }
         budget->pinned--;
         budget->has_loosened = true;
     }
 }
+
+/* Makes one of its pins a loan, and a plain pin again. It is off the host. */
+void gbi_replica_lend(gbi_replica *replica);
+void gbi_replica_end_loan(gbi_replica *replica);
 
 /* For a replica on the host. */
 static inline char *gbi_replica_address(const gbi_replica *replica, uint64_t offset_bytes)

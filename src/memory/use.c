@@ -15,6 +15,9 @@ gb_status gbi_uses_check_fit(gbi_uses uses, const gbi_node *node)
     const uint64_t max_bytes = gbi_node_max_buffer_bytes(node);
     uint64_t total_bytes = 0;
     GBI_EACH_USE (use, uses) {
+        if (gbi_storage_is_free_on(use->storage, node)) {
+            continue;
+        }
         const uint64_t size_bytes = use->storage->whole.size_bytes;
         if (size_bytes > max_bytes && size_bytes <= node->budget->limit_bytes) {
             return GBI_FAIL(GB_ERROR_OUT_OF_MEMORY,

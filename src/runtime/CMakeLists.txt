@@ -7,6 +7,7 @@ gpubridge_add_part(runtime
   event.c
   explain.c
   explain_text.c
+  interop.c
   keep_warm.c
   kernel.c
   launch.c

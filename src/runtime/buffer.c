@@ -12,7 +12,7 @@ static gb_runtime *runtime_of(const gb_buffer *buffer)
     return GBI_CONTAINER(buffer->storage->memory, gb_runtime, memory);
 }
 
-static gb_status check_access(gb_access access)
+gb_status gbi_check_access(gb_access access)
 {
     if (access != GB_READ && access != GB_OVERWRITE && access != GB_READ_WRITE) {
         return GBI_FAIL(GB_ERROR_INVALID_ARGUMENT,
@@ -37,10 +37,10 @@ gb_status gb_buffer_wrap(gb_runtime *runtime, const void *memory, uint64_t size_
     if (size_bytes != 0) {
         GBI_REQUIRE(memory);
     }
-    GBI_TRY(check_access(access));
+    GBI_TRY(gbi_check_access(access));
     gbi_enter(runtime);
     return gbi_leave(runtime,
-                     gbi_buffer_wrap(&runtime->memory, memory, size_bytes, access, buffer));
+                     gbi_buffer_wrap(runtime->memory.host, memory, size_bytes, access, buffer));
 }
 
 gb_status gb_buffer_view(gb_buffer *buffer, uint64_t offset_bytes, uint64_t size_bytes,
@@ -53,15 +53,51 @@ gb_status gb_buffer_view(gb_buffer *buffer, uint64_t offset_bytes, uint64_t size
     return gbi_leave(runtime, gbi_buffer_view(buffer, offset_bytes, size_bytes, view));
 }
 
-void gbi_end_mapping(gb_buffer *buffer)
+gb_status gbi_follow_mapper(gb_buffer *buffer, void *stream)
 {
     gbi_task *mapping = buffer->mapping;
-    if (mapping != NULL && mapping->state == GBI_TASK_MAPPED) {
-        gbi_scheduler *scheduler = mapping->scheduler;
-        buffer->mapping = NULL;
-        gbi_task_finish(mapping);
-        gbi_settle(scheduler, NULL);
+    if (mapping->device == NULL) {
+        return GB_OK;
     }
+    if (gbi_storage_is_at_home(buffer->storage, mapping->device->node)) {
+        buffer->storage->wrap->was_handed_back = true;
+    }
+    mapping->as.host.is_ending = true;
+    const gb_status status = gbi_order_stream(mapping->device, stream, GB_FOLLOW_STREAM);
+    mapping->as.host.is_ending = false;
+    return status;
+}
+
+void gbi_finish_mapping(gb_buffer *buffer)
+{
+    gbi_task *mapping = buffer->mapping;
+    gbi_scheduler *scheduler = mapping->scheduler;
+    buffer->mapping = NULL;
+    gbi_task_finish(mapping);
+    gbi_settle(scheduler, NULL);
+}
+
+bool gbi_end_mapping(gb_buffer *buffer)
+{
+    gbi_task *mapping = buffer->mapping;
+    if (mapping == NULL || mapping->state != GBI_TASK_MAPPED || mapping->as.host.is_ending) {
+        return false;
+    }
+    const gb_status status = gbi_follow_mapper(buffer, GB_ALL_STREAMS);
+    if (status != GB_OK && status != GB_ERROR_DEVICE_LOST) {
+        gbi_task_fail(mapping, status); /* nobody can say when its writes will be done */
+    }
+    gbi_finish_mapping(buffer);
+    return true;
+}
+
+/* A stream that handed the memory back may still be at work, with nothing of ours behind it. */
+static gb_status return_to_owner(gb_runtime *runtime, gbi_storage *storage)
+{
+    GBI_TRY(gbi_write_back(&runtime->scheduler, storage));
+    return storage->wrap->was_handed_back
+               ? gbi_order_stream(storage->wrap->home->device, GB_ALL_STREAMS, GB_LEAD_STREAM)
+               : GB_OK;
 }
 
 gb_status gbi_release_buffer(gb_runtime *runtime, gb_buffer *buffer)
@@ -79,7 +115,7 @@ gb_status gbi_release_buffer(gb_runtime *runtime, gb_buffer *buffer)
     GBI_TRY(gbi_check_wrap_can_close(&runtime->scheduler, storage));
     gbi_end_mapping(buffer);
     gbi_close_wrap(storage);
-    gb_status status = gbi_write_back(&runtime->scheduler, storage);
+    gb_status status = return_to_owner(runtime, storage);
     gbi_failure *failure = status != GB_OK ? gbi_failure_capture(status) : NULL;
     gbi_storage_part_with_host(storage);
     gbi_storage_unwrap(storage);
@@ -137,7 +173,8 @@ gb_status gb_buffer_reserve(gb_buffer *buffer, gb_device *device)
     return gbi_leave(runtime, reserve(runtime, buffer->storage, device));
 }
 
-static gb_status map(gb_runtime *runtime, gb_buffer *buffer, gb_access access, void **address)
+gb_status gbi_begin_mapping(gb_runtime *runtime, gb_buffer *buffer, gb_device *device,
+                            gb_access access)
 {
     if (buffer->mapping != NULL) {
         return GBI_FAIL(GB_ERROR_INVALID_ARGUMENT,
@@ -148,14 +185,24 @@ static gb_status map(gb_runtime *runtime, gb_buffer *buffer, gb_access access, v
                                  (gbi_range){0, buffer->size_bytes}, access, &task));
     gbi_list tasks = {0};
     gbi_list_append(&tasks, &task->link);
-    gbi_record_host_visit(buffer->storage);
+    if (gbi_is_cpu(device)) {
+        gbi_record_host_visit(buffer->storage);
+    } else {
+        task->device = device;
+    }
     task->as.host.is_by_callback = gbi_callbacks_own_this_thread(&runtime->scheduler.callbacks);
     buffer->mapping = task; /* now, since the wait lets other threads in */
     const gb_status status = gbi_submit(&runtime->scheduler, &tasks, GBI_WAIT, NULL);
     if (status != GB_OK) {
         buffer->mapping = NULL;
-        return status;
     }
+    return status;
+}
+
+static gb_status map(gb_runtime *runtime, gb_buffer *buffer, gb_access access, void **address)
+{
+    GBI_TRY(gbi_begin_mapping(runtime, buffer, runtime->memory.host->device, access));
+    const gbi_task *task = buffer->mapping;
     /* A buffer of no bytes has no address, but a pointer that is not NULL is kinder to memcpy. */
     *address = task->uses.count == 0
                    ? (void *)buffer
@@ -167,7 +214,7 @@ gb_status gb_buffer_map(gb_buffer *buffer, gb_access access, void **address)
 {
     GBI_CLEAR_RESULT(address);
     GBI_CHECK_BUFFER(buffer);
-    GBI_TRY(check_access(access));
+    GBI_TRY(gbi_check_access(access));
     gb_runtime *runtime = runtime_of(buffer);
     gbi_enter(runtime);
     return gbi_leave(runtime, map(runtime, buffer, access, address));
@@ -178,9 +225,8 @@ gb_status gb_buffer_unmap(gb_buffer *buffer)
     GBI_CHECK_BUFFER(buffer);
     gb_runtime *runtime = runtime_of(buffer);
     gbi_enter(runtime);
-    if (buffer->mapping == NULL || buffer->mapping->state != GBI_TASK_MAPPED) {
+    if (!gbi_end_mapping(buffer)) {
         return gbi_leave(runtime, GBI_FAIL(GB_ERROR_INVALID_ARGUMENT, "the buffer is not mapped"));
     }
-    gbi_end_mapping(buffer);
     return gbi_leave(runtime, GB_OK);
 }

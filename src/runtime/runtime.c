@@ -155,12 +155,14 @@ static void dismantle(gb_runtime *runtime)
 static void end_mappings(gb_runtime *runtime)
 {
     const bool spares_callbacks = !gbi_callbacks_are_idle(&runtime->scheduler.callbacks);
-    GBI_LIST_EACH (link, &runtime->memory.buffers) {
+    for (gbi_link *link = runtime->memory.buffers.first; link != NULL;) {
         gb_buffer *buffer = GBI_CONTAINER(link, gb_buffer, link);
-        if (buffer->mapping != NULL &&
-            !(spares_callbacks && buffer->mapping->as.host.is_by_callback)) {
-            gbi_end_mapping(buffer);
-        }
+        const gbi_task *mapping = buffer->mapping;
+        const bool may_unlock = mapping != NULL && mapping->device != NULL;
+        const bool has_ended = mapping != NULL &&
+                               !(spares_callbacks && mapping->as.host.is_by_callback) &&
+                               gbi_end_mapping(buffer);
+        link = has_ended && may_unlock ? runtime->memory.buffers.first : link->next;
     }
 }
 

@@ -91,8 +91,19 @@ static inline gb_status gbi_submit_for_event(gb_runtime *runtime, gbi_list *task
     return GB_OK;
 }
 
-/* buffer.c, with the lock held. */
-void gbi_end_mapping(gb_buffer *buffer);
+/* interop.c, with the lock held: the backend's hook, where it has one. It may unlock. */
+gb_status gbi_order_stream(gb_device *device, void *stream, gb_stream_order direction);
+
+/* buffer.c. All but the first want the lock held, and may unlock. */
+gb_status gbi_check_access(gb_access access);
+/* Waits until `buffer->mapping` has the bytes on `device`. */
+gb_status gbi_begin_mapping(gb_runtime *runtime, gb_buffer *buffer, gb_device *device,
+                            gb_access access);
+/* The two halves of a granted mapping's end. The first makes later work follow `stream`. */
+gb_status gbi_follow_mapper(gb_buffer *buffer, void *stream);
+void gbi_finish_mapping(gb_buffer *buffer);
+/* Both, for all streams, if it has such a mapping that is not yet ending. Says whether it had. */
+bool gbi_end_mapping(gb_buffer *buffer);
 gb_status gbi_release_buffer(gb_runtime *runtime, gb_buffer *buffer);
 
 /* pipeline/pipeline.c */

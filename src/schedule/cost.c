@@ -181,6 +181,23 @@ static uint64_t launches_ahead(const gbi_task *task, const gbi_storage *storage,
     return count;
 }
 
+/* What the host has come for before, or the application has lent us, will have to go back. */
+static double return_ns(const gbi_use *use, const gb_device *device)
+{
+    const gbi_storage *storage = use->storage;
+    const gb_device *home = storage->wrap != NULL ? storage->wrap->home->device : NULL;
+    const uint64_t size_bytes = gbi_range_size(use->range);
+    const bool goes_elsewhere = home != NULL && home != device;
+    double total_ns = 0;
+    if (!gbi_is_cpu(device) && (goes_elsewhere || storage->usual_launches != 0)) {
+        total_ns += gbi_crossing_ns(device, size_bytes);
+    }
+    if (goes_elsewhere && !gbi_is_cpu(home)) {
+        total_ns += gbi_crossing_ns(home, size_bytes);
+    }
+    return total_ns;
+}
+
 uint64_t gbi_copy_cost_ns(const gbi_task *task, const gb_device *device)
 {
     double total_ns = 0;
@@ -188,10 +205,8 @@ uint64_t gbi_copy_cost_ns(const gbi_task *task, const gb_device *device)
         const gbi_storage *storage = use->storage;
         const gb_device *source = NULL;
         const double there_ns = use->access & GB_READ ? input_ns(task, use, device, &source) : 0;
-        /* What the host has come for before, or has lent us, will have to go back. */
-        const bool goes_back = gbi_use_writes(use) && !gbi_is_cpu(device) &&
-                               (storage->wrap != NULL || storage->usual_launches != 0);
-        if (there_ns == 0 && !goes_back) {
+        const double back_ns = gbi_use_writes(use) ? return_ns(use, device) : 0;
+        if (there_ns == 0 && back_ns == 0) {
             continue;
         }
         /* A buffer that has been used n times is likely to be used as often again. */
@@ -200,7 +215,6 @@ uint64_t gbi_copy_cost_ns(const gbi_task *task, const gb_device *device)
             reuse = gbi_max(reuse, launches_ahead(task, storage, device));
         }
         reuse = gbi_min(reuse, slow_runs_ahead(task, source));
-        const double back_ns = goes_back ? gbi_crossing_ns(device, gbi_range_size(use->range)) : 0;
         total_ns += (there_ns + back_ns) / (double)reuse;
     }
     return gbi_whole_ns(total_ns);

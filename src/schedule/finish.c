@@ -138,6 +138,8 @@ static void count_visits(const gbi_task *task, bool has_begun)
         gbi_replica *replica = use->replica;
         if (replica->node->is_host) {
             replica->visits = has_begun ? replica->visits + 1 : replica->visits - 1;
+        } else if (task->kind == GBI_TASK_MAP) {
+            (has_begun ? gbi_replica_lend : gbi_replica_end_loan)(replica);
         }
         if (replica->payer != NULL) {
             gbi_tenant_loosen(replica->payer, replica->node->device->card);

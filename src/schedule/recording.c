@@ -32,7 +32,8 @@ static size_t identify(const gbi_task *task, uint64_t *words)
     size_t count = 0;
     words[count++] = (uintptr_t)task->as.launch.command.as.launch.kernel;
     GBI_EACH_USE (use, task->uses) {
-        words[count++] = use->replica->chunk->block->serial;
+        const gbi_chunk *chunk = use->replica->chunk;
+        words[count++] = chunk != NULL ? chunk->block->serial : use->storage->wrap->serial;
         words[count++] = use->replica->offset_bytes;
     }
     return count;

@@ -21,7 +21,8 @@
 
 static bool has_device(const gbi_task *task)
 {
-    return task->kind == GBI_TASK_LAUNCH || task->kind == GBI_TASK_HOLD;
+    return task->kind == GBI_TASK_LAUNCH || task->kind == GBI_TASK_HOLD ||
+           (task->kind == GBI_TASK_MAP && task->device != NULL);
 }
 
 static gbi_node *node_of(const gbi_task *task)
@@ -272,7 +273,7 @@ static void advance(gbi_task *task, gbi_waiter *self)
         return;
     }
     const bool is_hold = task->kind == GBI_TASK_HOLD;
-    if (is_hold && task->failure == NULL) {
+    if (task->kind != GBI_TASK_LAUNCH && has_device(task) && task->failure == NULL) {
         task->failure = gbi_failure_retain(task->device->loss);
     }
     /* Poison is exact only once its predecessors are done, since one may yet overwrite it. */

@@ -17,7 +17,7 @@ typedef enum gbi_task_kind {
     GBI_TASK_LAUNCH,
     GBI_TASK_READ,
     GBI_TASK_WRITE,
-    GBI_TASK_MAP,
+    GBI_TASK_MAP, /* on the host, or on its `device` if it has one */
     GBI_TASK_HOLD,
     GBI_TASK_GROUP /* it ends when its steps and its predecessors have, and may have none */
 } gbi_task_kind;
@@ -93,6 +93,7 @@ typedef struct gbi_host_access {
     uint64_t mapper;     /* a gbi_thread_serial */
     uint32_t mapper_id;  /* for a mapping: the system's ID of that thread */
     bool is_by_callback; /* likewise */
+    bool is_ending;      /* a thread is ending it, with the lock let go */
     gbi_version *source; /* for a replay's write: pinned bytes, in place of `memory` */
 } gbi_host_access;
 

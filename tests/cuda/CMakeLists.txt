@@ -107,6 +107,7 @@ if(TARGET gpubridge_bench_portable)
 endif()
 
 gpubridge_add_cuda_run(backend COMMAND ${programs}/test-backend ${plugin})
+gpubridge_add_cuda_run(interop COMMAND ${programs}/test-interop cuda:0)
 gpubridge_add_cuda_run(conformance COMMAND ${programs}/test-conformance cuda
   ENVIRONMENT ${plain_policy})
 gpubridge_add_cuda_run(conformance-staged COMMAND ${programs}/test-conformance cuda LABELS slow

@@ -37,6 +37,8 @@ set_tests_properties(opencl-restart-reuse PROPERTIES FIXTURES_REQUIRED opencl-bi
 
 # PoCL would compile each kernel again for each local size, which is most of this suite's time.
 list(APPEND environment POCL_WORK_GROUP_SPECIALIZATION=0)
+gpubridge_add_test_run(opencl-interop COMMAND ${programs}/test-interop opencl:0
+  LABELS opencl ENVIRONMENT ${environment})
 # Sanitizers get only the staged run, whose path is the one that a card takes.
 gpubridge_add_test_run(opencl-conformance COMMAND ${programs}/test-conformance opencl
   LABELS opencl slow ENVIRONMENT ${environment})

@@ -66,6 +66,7 @@ add_validated_run(conformance-staged COMMAND ${programs}/test-conformance vulkan
   ENVIRONMENT ${on_card} GPUBRIDGE_POLICY=${CMAKE_CURRENT_SOURCE_DIR}/staging.yaml)
 add_validated_run(conformance-sliced COMMAND ${programs}/test-conformance vulkan LABELS slow
   ENVIRONMENT ${on_card} GPUBRIDGE_POLICY=${CMAKE_CURRENT_SOURCE_DIR}/sliced.yaml)
+add_validated_run(interop COMMAND ${programs}/test-interop vulkan:0 ENVIRONMENT ${on_card})
 add_validated_run(revival COMMAND ${programs}/test-device-revival ${plugin}
   LABELS slow ENVIRONMENT ${on_card})
 

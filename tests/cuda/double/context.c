@@ -195,6 +195,9 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device)
     DRIVER_CALL(0)
     CUcontext primary = primary_context(device);
     REQUIRE(primary->retains > 0, "a context was released more often than it was retained");
+    if (primary->retains == 1) {
+        default_streams_destroy(primary);
+    }
     if (--primary->retains == 0) {
         /* Had the application held the context too, this would have leaked. */
         REQUIRE(primary->objects == NULL, "%s was left in a context",

@@ -152,6 +152,47 @@ CUresult cuMemHostGetDevicePointer(CUdeviceptr *address, void *host, unsigned fl
     return CUDA_SUCCESS;
 }
 
+/* It needs no context, and gives zeros for a pointer that it does not know. */
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **data,
+                                CUdeviceptr address)
+{
+    DRIVER_CALL(ACQUIRES)
+    allocation found = {0};
+    unsigned type = 0;
+    int ordinal = CU_DEVICE_INVALID;
+    for (int i = 0; i < CUDA_DOUBLE_MAX_DEVICES; i++) {
+        const allocation *memory = find(&contexts[i], address, 1);
+        if (memory != NULL) {
+            found = *memory;
+            type = found.object.kind == OBJECT_DEVICE_MEMORY ? CU_MEMORYTYPE_DEVICE
+                                                             : CU_MEMORYTYPE_HOST;
+            ordinal = i;
+        }
+    }
+    for (unsigned i = 0; i < count; i++) {
+        switch (attributes[i]) {
+        case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+            *(unsigned *)data[i] = type;
+            break;
+        case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+            *(int *)data[i] = ordinal;
+            break;
+        case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+            *(CUdeviceptr *)data[i] = found.address;
+            break;
+        case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+            *(size_t *)data[i] = found.size_bytes;
+            break;
+        case CU_POINTER_ATTRIBUTE_CONTEXT:
+            *(CUcontext *)data[i] = found.object.context;
+            break;
+        default:
+            misuse("the double does not know pointer attribute %d", (int)attributes[i]);
+        }
+    }
+    return CUDA_SUCCESS;
+}
+
 static void *device_bytes(operation *work, CUdeviceptr address)
 {
     allocation *memory = find(current_context(), address, work->size_bytes);

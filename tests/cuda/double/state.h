@@ -62,6 +62,7 @@ typedef enum operation_kind {
     OPERATION_COPY,
     OPERATION_SET,
     OPERATION_KERNEL,
+    OPERATION_HOST_FUNCTION,
     OPERATION_RECORD,
     OPERATION_WAIT
 } operation_kind;
@@ -78,6 +79,7 @@ typedef struct operation {
     unsigned char value;
     size_t size_bytes;
     marker *marker;
+    CUhostFn function; /* which is given `to` */
 
     grid_work grid;
     void *params[MAX_PARAMS];
@@ -143,5 +145,8 @@ void stream_append(CUstream stream, operation *work);
 /* Wait, with the lock released, for the work so far on one stream, or on all of the context's. */
 void stream_drain(CUstream stream);
 void context_drain(void);
+
+/* Those of the context that were made on first use. */
+void default_streams_destroy(CUcontext context);
 
 #endif

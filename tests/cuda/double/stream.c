@@ -17,6 +17,9 @@ enum { LEAST_PRIORITY = 0, GREATEST_PRIORITY = -5 };
 struct CUstream_st {
     object object;
     int priority;
+    CUstream alias;  /* for a default stream: the constant that names it */
+    pthread_t owner; /* of a per-thread one */
+    bool is_capturing;
     pthread_t thread;
     pthread_cond_t wake;
     bool stopping;
@@ -108,7 +111,9 @@ static CUresult perform(const operation *work, block_runner *runner)
     if (work->kind == OPERATION_KERNEL) {
         return blocks_run(runner, &work->grid);
     }
-    if (work->kind == OPERATION_COPY) {
+    if (work->kind == OPERATION_HOST_FUNCTION) {
+        work->function(work->to);
+    } else if (work->kind == OPERATION_COPY) {
         memcpy(work->to, work->from, work->size_bytes);
     } else {
         memset(work->to, work->value, work->size_bytes);
@@ -162,9 +167,78 @@ static void *run_stream(void *argument)
     return NULL;
 }
 
+static CUstream start_stream(int priority)
+{
+    CUstream stream = object_create(OBJECT_STREAM, sizeof *stream);
+    stream->priority = priority;
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&stream->wake, &attributes);
+    pthread_condattr_destroy(&attributes);
+
+    /* Signals that a test sends to its process are not for this thread. */
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    REQUIRE(pthread_create(&stream->thread, NULL, run_stream, stream) == 0, "out of threads");
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return stream;
+}
+
+static void stop_stream(CUstream stream)
+{
+    stream->stopping = true;
+    pthread_cond_signal(&stream->wake);
+    pthread_mutex_unlock(&state_lock);
+    pthread_join(stream->thread, NULL);
+    pthread_mutex_lock(&state_lock);
+    pthread_cond_destroy(&stream->wake);
+    object_destroy(&stream->object);
+}
+
+/* A default stream must be named by its constant: what NULL means depends on compiler flags. */
+static CUstream resolve(CUstream named)
+{
+    if (named != CU_STREAM_LEGACY && named != CU_STREAM_PER_THREAD) {
+        return object_check(named, OBJECT_STREAM);
+    }
+    for (object *each = current_context()->objects; each != NULL; each = each->next) {
+        CUstream stream = (CUstream)each;
+        if (each->kind == OBJECT_STREAM && stream->alias == named &&
+            (named == CU_STREAM_LEGACY || pthread_equal(stream->owner, pthread_self()))) {
+            return stream;
+        }
+    }
+    CUstream stream = start_stream(LEAST_PRIORITY);
+    stream->alias = named;
+    stream->owner = pthread_self();
+    return stream;
+}
+
+void default_streams_destroy(CUcontext context)
+{
+    for (object *each = context->objects; each != NULL;) {
+        CUstream stream = (CUstream)each;
+        if (each->kind != OBJECT_STREAM || stream->alias == NULL) {
+            each = each->next;
+            continue;
+        }
+        if (stream->first != NULL) {
+            pthread_cond_wait(&progress, &state_lock);
+        } else {
+            stop_stream(stream);
+        }
+        each = context->objects;
+    }
+}
+
 void stream_append(CUstream stream, operation *work)
 {
-    object_check(stream, OBJECT_STREAM);
+    stream = resolve(stream);
+    REQUIRE(!stream->is_capturing, "work went into a graph that the application is capturing");
     work->number = ++stream->object.context->operations;
     *(stream->first == NULL ? &stream->first : &stream->last->next) = work;
     stream->last = work;
@@ -188,6 +262,7 @@ void stream_drain(CUstream stream)
 {
     CUcontext context = current_context();
     const uint64_t number = context->operations;
+    stream = stream != NULL ? resolve(stream) : NULL;
     demand(context);
     blocked_threads++;
     while (is_behind(context, stream, number)) {
@@ -240,23 +315,7 @@ CUresult cuStreamCreateWithPriority(CUstream *created, unsigned flags, int prior
 {
     DRIVER_CALL(NEEDS_CONTEXT | ACQUIRES)
     REQUIRE(flags == CU_STREAM_NON_BLOCKING, "a stream would wait for the default stream");
-    CUstream stream = object_create(OBJECT_STREAM, sizeof *stream);
-    stream->priority = priority;
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&stream->wake, &attributes);
-    pthread_condattr_destroy(&attributes);
-
-    /* Signals that a test sends to its process are not for this thread. */
-    sigset_t blocked;
-    sigset_t before;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    REQUIRE(pthread_create(&stream->thread, NULL, run_stream, stream) == 0, "out of threads");
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    *created = stream;
+    *created = start_stream(priority);
     return CUDA_SUCCESS;
 }
 
@@ -271,27 +330,90 @@ CUresult cuStreamDestroy(CUstream stream)
 {
     DRIVER_CALL(NEEDS_CONTEXT | OUTLASTS_FAULTS)
     stream_drain(object_check(stream, OBJECT_STREAM));
-    stream->stopping = true;
-    pthread_cond_signal(&stream->wake);
-    pthread_mutex_unlock(&state_lock);
-    pthread_join(stream->thread, NULL);
-    pthread_mutex_lock(&state_lock);
-    pthread_cond_destroy(&stream->wake);
-    object_destroy(&stream->object);
+    stop_stream(stream);
     return current_context()->sticky_error;
 }
 
 CUresult cuStreamQuery(CUstream stream)
 {
     DRIVER_CALL(NEEDS_CONTEXT | OUTLASTS_FAULTS | SPOILS_CAPTURE)
-    return answer_query(((CUstream)object_check(stream, OBJECT_STREAM))->first == NULL);
+    return answer_query(resolve(stream)->first == NULL);
 }
 
 CUresult cuStreamSynchronize(CUstream stream)
 {
     DRIVER_CALL(NEEDS_CONTEXT | OUTLASTS_FAULTS | SPOILS_CAPTURE)
-    stream_drain(object_check(stream, OBJECT_STREAM));
+    stream_drain(resolve(stream));
     return answer_query(true);
+}
+
+CUresult cuCtxSynchronize(void)
+{
+    DRIVER_CALL(NEEDS_CONTEXT | OUTLASTS_FAULTS | SPOILS_CAPTURE)
+    context_drain();
+    return answer_query(true);
+}
+
+/* These two take a stream of any context. */
+static CUstream resolve_anywhere(CUstream named)
+{
+    for (size_t i = 0; i < CUDA_DOUBLE_MAX_DEVICES; i++) {
+        for (object *each = contexts[i].objects; each != NULL; each = each->next) {
+            if (each->kind == OBJECT_STREAM && (CUstream)each == named) {
+                return named;
+            }
+        }
+    }
+    return resolve(named);
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
+{
+    DRIVER_CALL(NEEDS_CONTEXT)
+    stream = resolve_anywhere(stream);
+    *context = stream->object.context;
+    return stream->is_capturing ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
+{
+    DRIVER_CALL(NEEDS_CONTEXT)
+    *status = resolve_anywhere(stream)->is_capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                                     : CU_STREAM_CAPTURE_STATUS_NONE;
+    return CUDA_SUCCESS;
+}
+
+/* A capture stays empty, so its graph is an empty one. */
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode)
+{
+    DRIVER_CALL(NEEDS_CONTEXT)
+    (void)mode;
+    resolve(stream)->is_capturing = true;
+    return CUDA_SUCCESS;
+}
+
+static CUresult stop_capturing(CUstream stream)
+{
+    DRIVER_CALL(NEEDS_CONTEXT)
+    REQUIRE(resolve(stream)->is_capturing, "a capture was ended that had not begun");
+    resolve(stream)->is_capturing = false;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
+{
+    const CUresult result = stop_capturing(stream);
+    return result == CUDA_SUCCESS ? cuGraphCreate(graph, 0) : result;
+}
+
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *user)
+{
+    DRIVER_CALL(NEEDS_CONTEXT | ACQUIRES)
+    operation *work = operation_create(OPERATION_HOST_FUNCTION, 0);
+    work->function = function;
+    work->to = user;
+    stream_append(stream, work);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
