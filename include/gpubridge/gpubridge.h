@@ -19,6 +19,7 @@
 #include <gpubridge/ledger.h>
 #include <gpubridge/load.h>
 #include <gpubridge/log.h>
+#include <gpubridge/mapping.h>
 #include <gpubridge/metrics.h>
 #include <gpubridge/monitor.h>
 #include <gpubridge/pipeline.h>

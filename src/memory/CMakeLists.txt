@@ -5,7 +5,7 @@ gpubridge_add_part(memory
   history.c
   journal.c
   lane.c
-  node.c
+  node.c pages.c
   pinned.c
   pool.c
   quota.c

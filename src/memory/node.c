@@ -1,6 +1,8 @@
 /* Takes blocks from a device's driver within its card's budget, and gives them back. */
 #include "memory/node.h"
 
+#include <gpubridge/mapping.h>
+
 #include "device/quiet.h"
 #include "memory/journal.h"
 
@@ -64,7 +66,10 @@ gb_status gbi_node_create(gbi_memory *memory, gb_device *device)
 
 static void free_block(gbi_node *node, gbi_block *block)
 {
-    if (!block->is_abandoned) {
+    if (!block->is_abandoned && block->pages != NULL) {
+        gb_pages_release(block->pages);
+        node->device->holdings--;
+    } else if (!block->is_abandoned) {
         gbi_device_free(node->device, &block->memory);
     }
     free(block);

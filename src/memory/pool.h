@@ -18,9 +18,10 @@ typedef struct gbi_block {
     gbi_link link;
     gb_memory memory;
     struct gbi_chunk *first;
-    uint64_t serial;   /* no other block of its device has had the same */
-    bool is_initial;   /* part of `memory.initial_pool` */
-    bool is_abandoned; /* a handler that never returned may still read it */
+    struct gb_pages *pages; /* NULL unless the application has kept them (pages.h) */
+    uint64_t serial;        /* no other block of its device has had the same */
+    bool is_initial;        /* part of `memory.initial_pool` */
+    bool is_abandoned;      /* a handler that never returned may still read it */
 } gbi_block;
 
 typedef struct gbi_chunk {

@@ -14,6 +14,7 @@ gpubridge_add_part(runtime
   ledger.c
   reload.c
   load.c
+  mapping.c
   metrics.c
   monitor.c
   prepare.c

@@ -284,13 +284,19 @@ static gb_status not_ready(void)
     return GBI_FAIL(GB_NOT_READY, "the work has not finished yet");
 }
 
+gb_status gbi_check_not_stuck(gbi_scheduler *scheduler, const gbi_task *task)
+{
+    const bool has_ended = task != NULL && has_reached(task, EVENT_ENDED);
+    return !has_ended && may_be_stuck(scheduler) && (task == NULL || gbi_is_stuck(task)) ? STUCK()
+                                                                                         : GB_OK;
+}
+
 gb_status gbi_wait_for_task(gbi_task *task, uint64_t timeout_ns)
 {
     if (!has_reached(task, EVENT_ENDED)) {
         const uint64_t deadline_ns = timeout_ns != 0 ? gbi_deadline_ns(timeout_ns) : 0;
-        if (deadline_ns == GB_WAIT_FOREVER && may_be_stuck(task->scheduler) && gbi_is_stuck(task)) {
-            return STUCK();
-        }
+        GBI_TRY(deadline_ns == GB_WAIT_FOREVER ? gbi_check_not_stuck(task->scheduler, task)
+                                               : GB_OK);
         if (timeout_ns == 0 || !await(task, EVENT_ENDED, deadline_ns)) {
             return not_ready();
         }
@@ -302,9 +308,7 @@ gb_status gbi_wait_for_all(gbi_scheduler *scheduler, uint64_t timeout_ns)
 {
     const uint64_t deadline_ns = gbi_deadline_ns(timeout_ns);
     const uint64_t last_order = scheduler->last_order;
-    if (deadline_ns == GB_WAIT_FOREVER && may_be_stuck(scheduler)) {
-        return STUCK();
-    }
+    GBI_TRY(deadline_ns == GB_WAIT_FOREVER ? gbi_check_not_stuck(scheduler, NULL) : GB_OK);
     /* The latest first: once it is done, the others mostly are too. */
     for (gbi_link *link = scheduler->pending.last;
          link != NULL && gbi_task_of_link(link)->order <= last_order;

@@ -37,6 +37,9 @@ void gbi_discard(gbi_list *tasks);
  * reference. */
 gb_status gbi_wait_for_task(gbi_task *task, uint64_t timeout_ns);
 
+/* GB_ERROR_BUSY if the task, or with NULL any, waits for a mapping of the calling thread's. */
+gb_status gbi_check_not_stuck(gbi_scheduler *scheduler, const gbi_task *task);
+
 /* For all that was submitted before the call. */
 gb_status gbi_wait_for_all(gbi_scheduler *scheduler, uint64_t timeout_ns);
 
