@@ -12,23 +12,12 @@ from pathlib import Path
 
 from extract import files_of
 from pages import ROOT, Block, Page, all_pages, compare, pattern_of
+from prose import problems_in_prose
 
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ["BUILD"])
 STANDALONE = ("c", "cpp", "python", "sh", "console", "yaml", "opencl")
 FRAGMENTS = "".join(path.read_text(encoding="utf-8") for path in HERE.glob("fragments/*"))
-
-
-def broken_links(page: Page) -> list[str]:
-    problems = []
-    for line, path, anchor in page.links():
-        if not path.exists():
-            problems.append(f"{page.path}:{line}: there is no {path}")
-        elif anchor and anchor not in Page(path).anchors():
-            problems.append(f"{page.path}:{line}: {path.name} has no heading for #{anchor}")
-    if page.prose.count("```"):
-        problems.append(f"{page.path}: a fence is not closed")
-    return problems
 
 
 def commands_and_output(block: Block) -> tuple[str, str]:
@@ -169,7 +158,7 @@ def is_compared_with_output(block: Block) -> bool:
 
 
 def problems_of(page: Page) -> list[str]:
-    problems = broken_links(page)
+    problems = problems_in_prose(page)
     names = [block.name for block in page.blocks]
     for block in page.blocks:
         if block.name and names.count(block.name) > 1:
