@@ -29,8 +29,8 @@ install(TARGETS gpubridge_cli ${libraries} RUNTIME_DEPENDENCY_SET carried
   RUNTIME DESTINATION bin LIBRARY DESTINATION lib NAMELINK_SKIP)
 install(TARGETS ${plugins} RUNTIME_DEPENDENCY_SET carried LIBRARY DESTINATION lib/gpubridge)
 # Drivers are linked against the machine's own copies of these.
-install(RUNTIME_DEPENDENCY_SET carried LIBRARY DESTINATION lib
-  PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so")
+install(RUNTIME_DEPENDENCY_SET carried
+  PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|m|dl|rt|pthread|gcc_s|stdc[+][+])[.]so" DESTINATION lib)
 install(CODE [[
   file(GLOB files "${CMAKE_INSTALL_PREFIX}/lib/*.so*")
   foreach(link IN LISTS files)

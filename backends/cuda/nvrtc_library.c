@@ -6,7 +6,7 @@
 /* Where the toolkit installs itself. It does not always tell the dynamic loader. */
 #define TOOLKIT_FOLDER "/usr/local/cuda/lib64/"
 
-#define WAYS_TO_GET_IT "the CUDA toolkit has it, and so does `pip install gpubridge[cuda]`"
+#define WAYS_TO_GET_IT "the CUDA toolkit has it, as does Python's gpubridge[cuda]"
 
 /* How many major versions past this plugin's toolkit are looked for without a driver to go by. */
 enum { LATER_MAJORS = 2 };

@@ -1,5 +1,4 @@
 # The package `gpubridge`, importable from python/ in the build tree.
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
 add_library(gpubridge_python MODULE
   src/actor_type.c
@@ -29,3 +28,4 @@ foreach(file IN LISTS package_files)
   cmake_path(GET file FILENAME name)
   file(CREATE_LINK ${file} ${package_dir}/${name} SYMBOLIC)
 endforeach()
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/bin ${package_dir}/bin SYMBOLIC) # for __main__.py

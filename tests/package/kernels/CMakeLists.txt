@@ -4,6 +4,7 @@ project(kernels C CXX)
 
 if(GPUBRIDGE_SOURCE)
   add_subdirectory("${GPUBRIDGE_SOURCE}" gpubridge EXCLUDE_FROM_ALL)
+  add_subdirectory("${CONSUMER}" consumer)
 else()
   find_package(gpubridge 0.1 REQUIRED)
 endif()

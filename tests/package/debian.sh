@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# Makes the .deb, and uses its files as an application would. It is unpacked, not installed.
+# shellcheck source=tests/package/common.sh
+source "$(dirname -- "$0")/common.sh"
+
+usr=$scratch/unpacked/usr
+field() { dpkg-deb --field ./*.deb "$1"; }
+
+cpack_makes_a_package_for_usr() {
+  "${CMAKE%/*}/cpack" --config "$BUILD/CPackConfig.cmake" -B . &&
+    [[ -f gpubridge_${VERSION}_$(dpkg --print-architecture).deb && $(field Version) == "$VERSION" ]] &&
+    dpkg-deb --raw-extract ./*.deb unpacked && [[ $(echo unpacked/*) == "unpacked/DEBIAN unpacked/usr" ]]
+}
+
+it_has_what_an_install_has() {
+  "$CMAKE" --install "$BUILD" --prefix installed &&
+    diff <(cd installed && find . ! -type d | sort) <(cd "$usr" && find . ! -type d | sort)
+}
+
+it_depends_on_just_the_packages_whose_libraries_it_links() {
+  local file name
+  for file in "$usr"/bin/* "$usr/$LIBDIR"/{,gpubridge/}*.so; do
+    [[ ! -e $file ]] || needed_by "$file"
+  done | grep -v gpubridge | sort -u | while read -r name; do
+    echo "*/$(basename "$(realpath "$("$CC" -print-file-name="$name")")")"
+  done | xargs -d '\n' dpkg --search | grep -E "^[^:]+:$(dpkg --print-architecture): " |
+    cut -d : -f 1 | sort -u >linked
+  grep cyaml linked && diff linked <(field Depends | tr , '\n' | awk '{ print $1 }' | sort -u)
+}
+
+it_asks_for_a_compiler_and_has_the_loader_told_of_the_library() {
+  [[ $(field Recommends) == *c-compiler* ]] && grep -r ldconfig unpacked/DEBIAN &&
+    grep "^libgpubridge ${VERSION%%.*} gpubridge" unpacked/DEBIAN/shlibs
+}
+
+its_files_build_and_run_an_application() {
+  "$CMAKE" -S "$consumer" -B app -DCMAKE_PREFIX_PATH="$usr" && "$CMAKE" --build app &&
+    consumers_work app && loads_plugins_from "$usr/$LIBDIR/gpubridge" app/shared &&
+    [[ ! -e $BUILD/bin/gpubridge || $("$usr/bin/gpubridge" kernels) == *saxpy* ]]
+}
+
+run_tests \
+  cpack_makes_a_package_for_usr \
+  it_has_what_an_install_has \
+  it_depends_on_just_the_packages_whose_libraries_it_links \
+  it_asks_for_a_compiler_and_has_the_loader_told_of_the_library \
+  its_files_build_and_run_an_application

@@ -1,0 +1,80 @@
+#!/usr/bin/env bash
+# Builds the library as a part of other projects.
+# shellcheck source=tests/package/common.sh
+source "$(dirname -- "$0")/common.sh"
+
+fetching=(-S "$consumer" -DFROM_GIT="file://$scratch/origin" -DFETCHCONTENT_BASE_DIR="$scratch/deps")
+fetched=deps/gpubridge-src/build
+
+# The entries of a cache that a user is shown.
+options_of() { "$CMAKE" -N -L "$1" | grep -v '^--'; }
+installed_in() { (cd "$1" && find . ! -type d | sort); }
+
+fetch_content_takes_a_git_url() {
+  make_repository && "$CMAKE" "${fetching[@]}" -B untouched && [[ -f deps/gpubridge-src/LICENSE ]]
+}
+
+# Folders that find_package and find_path have found are listed too.
+the_parent_keeps_its_own_settings() {
+  options_of untouched >options && grep -x 'CMAKE_BUILD_TYPE:STRING=' options &&
+    ! grep -vE -e '^(GPUBRIDGE_|FETCHCONTENT_|FROM_GIT:|[^:]*_DIR:)' \
+      -e '^CMAKE_(BUILD_TYPE|INSTALL_PREFIX|[CX]*_COMPILER_LAUNCHER):' options &&
+    ! grep -E '^(CMAKE_PROJECT_VERSION|CPACK_|CMAKE_INSTALL_LIBDIR)' untouched/CMakeCache.txt &&
+    [[ ! -e untouched/compile_commands.json && ! -e untouched/CPackConfig.cmake ]]
+}
+
+the_parent_gets_no_tests_and_only_targets_that_bear_the_name() {
+  [[ $("${CMAKE%/*}/ctest" --test-dir untouched -N) == *"Total Tests: 1" ]] &&
+    ninja -C untouched -t targets all | grep -oP 'CMakeFiles/\K[^/]+(?=\.dir/)' | sort -u >names &&
+    grep -x gpubridge_base names && ! grep -vE '^(gpubridge|shared|static)' names &&
+    ! grep -E 'test|example|bench|python' names
+}
+
+# A second build folder for what has been fetched, in the place where ccache can help.
+what_is_fetched_builds_and_runs() {
+  "$CMAKE" "${fetching[@]}" -B "$fetched" "${same_options[@]}" && "$CMAKE" --build "$fetched" &&
+    consumers_work "$fetched" && [[ ! -e deps/gpubridge-build/bin/gpubridge ]] &&
+    loads_plugins_from deps/gpubridge-build/lib/gpubridge "$fetched/shared"
+}
+
+the_parent_installs_only_its_own_files() {
+  "$CMAKE" --install "$fetched" --prefix own && [[ $(installed_in own) == ./bin/shared ]]
+}
+
+the_parent_can_ask_to_install_the_library_too() {
+  "$CMAKE" "$fetched" -DGPUBRIDGE_INSTALL=ON -DCMAKE_INSTALL_LIBDIR=lib && "$CMAKE" --build "$fetched" &&
+    "$CMAKE" --install "$fetched" --prefix both && [[ ! -e $fetched/CPackConfig.cmake ]] &&
+    works both/bin/shared && loads_plugins_from both/lib/gpubridge both/bin/shared
+}
+
+# It is excluded from `all`, so the command and the plugins are built only as they are needed.
+add_subdirectory_gives_the_libraries_and_compiles_kernels() {
+  local build="third party/build"
+  git clone -q origin "third party" &&
+    kernels_are_rebuilt_just_when_an_include_changes "$build" "${same_options[@]}" \
+      -DGPUBRIDGE_SOURCE="$scratch/third party" -DCONSUMER="$consumer" &&
+    consumers_work "$build/consumer" &&
+    loads_plugins_from "$build/gpubridge/lib/gpubridge" "$build/consumer/shared"
+}
+
+# lacks PACKAGES COMMAND...
+lacks() { ! "${@:2}" 2>errors && grep -x " *sudo apt install $1" errors; }
+
+one_message_names_the_debian_packages_that_are_missing() {
+  local configure=(env PKG_CONFIG_LIBDIR="$scratch/modules" PKG_CONFIG_PATH= "$CMAKE" -S "$root")
+  mkdir modules && cp "$(pkg-config --variable pcfiledir yaml-0.1)/yaml-0.1.pc" modules &&
+    lacks "libcyaml-dev libxxhash-dev libcjson-dev" "${configure[@]}" -B lacking &&
+    lacks "pkg-config libcyaml-dev libyaml-dev libxxhash-dev python3-dev" "${configure[@]}" \
+      -B lacking -DGPUBRIDGE_CLI=OFF -DGPUBRIDGE_PYTHON=ON -U '*_FOUND' \
+      -DCMAKE_DISABLE_FIND_PACKAGE_{PkgConfig,Python}=ON
+}
+
+run_tests \
+  fetch_content_takes_a_git_url \
+  the_parent_keeps_its_own_settings \
+  the_parent_gets_no_tests_and_only_targets_that_bear_the_name \
+  what_is_fetched_builds_and_runs \
+  the_parent_installs_only_its_own_files \
+  the_parent_can_ask_to_install_the_library_too \
+  add_subdirectory_gives_the_libraries_and_compiles_kernels \
+  one_message_names_the_debian_packages_that_are_missing

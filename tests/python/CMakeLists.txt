@@ -1,0 +1,18 @@
+if(NOT TARGET gpubridge_python OR GPUBRIDGE_SANITIZE MATCHES thread)
+  return()
+endif()
+
+set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python
+  PYTHONPYCACHEPREFIX=${GPUBRIDGE_DRIVER_CACHE}/python)
+if(GPUBRIDGE_SANITIZE MATCHES address)
+  # The sanitizer must be loaded first, and needs the C++ library by then for drivers that throw.
+  # The interpreter frees little as it exits.
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so
+    OUTPUT_VARIABLE asan OUTPUT_STRIP_TRAILING_WHITESPACE)
+  list(APPEND environment LD_PRELOAD=${asan}:libstdc++.so.6 LSAN_OPTIONS=detect_leaks=0
+    PYTHONMALLOC=malloc)
+endif()
+
+gpubridge_add_test_run(python ENVIRONMENT ${environment}
+  COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(python PROPERTIES COST 50)
