@@ -42,7 +42,7 @@ GB_API gb_status gb_buffer_view(gb_buffer *buffer, uint64_t offset_bytes, uint64
  * ignored. */
 GB_API gb_status gb_buffer_release(gb_buffer *buffer);
 
-/* 0 for NULL. */
+/* Its size in bytes; 0 for NULL. */
 GB_API uint64_t gb_buffer_size(const gb_buffer *buffer);
 
 /* Takes room for the buffer from a device's pool now, rather than at its first use there. Nothing
@@ -66,10 +66,10 @@ GB_API gb_status gb_buffer_read_region(gb_buffer *buffer, const gb_region *regio
 GB_API gb_status gb_buffer_write_region(gb_buffer *buffer, const gb_region *region,
                                         const void *source, gb_event **event);
 
-/* Waits for earlier work, then gives the host address of the buffer's bytes; map a view for a part.
- * For wrapped memory that is the caller's own address. Work that conflicts with `access` waits for
- * gb_buffer_unmap, so the mapping thread gets GB_ERROR_BUSY if it would block on such work. A
- * handle has one mapping at a time. */
+/* Mapping waits for earlier work and gives the host address of the bytes, which unmapping takes
+ * back. Map a view for a part. For wrapped memory that is the caller's own address. Work that
+ * conflicts with `access` waits for gb_buffer_unmap, so the mapping thread gets GB_ERROR_BUSY if it
+ * would block on such work. A handle has one mapping at a time. */
 GB_API gb_status gb_buffer_map(gb_buffer *buffer, gb_access access, void **address);
 GB_API gb_status gb_buffer_unmap(gb_buffer *buffer);
 

@@ -37,7 +37,7 @@ typedef struct gb_target_desc {
  * file:line:column, the line and a caret. The caller destroys the source. */
 GB_API gb_status gb_source_create(const gb_source_desc *desc, gb_source **source);
 
-/* NULL is ignored. */
+/* Frees the source and its strings. NULL is ignored. */
 GB_API void gb_source_destroy(gb_source *source);
 
 /* Kernels are numbered from 0, in the order of their definitions. A kernel's `id` is its name. */

@@ -41,6 +41,7 @@ typedef struct gb_field_info {
     const gb_layout *layout;
 } gb_field_info;
 
+/* Says what kind of type a layout stands for, and its size. */
 GB_API gb_status gb_layout_get_info(const gb_layout *layout, gb_layout_info *info);
 
 /* Fields are numbered from 0, in the order of their declarations. */
@@ -77,6 +78,7 @@ GB_API gb_status gb_actor_type_list(gb_runtime *runtime,
                                     void (*visit)(void *user, const gb_actor_type_info *info),
                                     void *user);
 
+/* Describe the actor type that has this ID, and its handler for one kind of message. */
 GB_API gb_status gb_actor_type_get_info(gb_runtime *runtime, const char *id,
                                         gb_actor_type_info *info);
 GB_API gb_status gb_actor_type_get_handler(gb_runtime *runtime, const char *id, gb_kind kind,

@@ -100,7 +100,7 @@ GB_API gb_status gb_explanation_get_verdict(const gb_explanation *explanation, s
 GB_API gb_status gb_explanation_format(const gb_explanation *explanation, char *text,
                                        size_t capacity, size_t *length);
 
-/* NULL is ignored. */
+/* Frees the explanation. NULL is ignored. */
 GB_API void gb_explanation_destroy(gb_explanation *explanation);
 
 GB_END_C

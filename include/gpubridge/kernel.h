@@ -190,7 +190,7 @@ GB_API gb_status gb_kernel_register(gb_runtime *runtime, const gb_kernel_desc *d
 /* Shorthand for a kernel with only a portable variant. */
 GB_API gb_status gb_kernel_register_source(gb_runtime *runtime, const char *id, const char *source);
 
-/* Gives a handle for the caller to release. */
+/* Looks an ID up in the catalog, and gives a handle for the caller to release. */
 GB_API gb_status gb_kernel_find(gb_runtime *runtime, const char *id, gb_kernel **kernel);
 
 /* Calls `visit` for each kernel in the catalog, in order of ID. The handle is lent for that call,
@@ -211,7 +211,7 @@ GB_API gb_status gb_kernel_prepare(gb_kernel *kernel, const char *selector);
 GB_API gb_status gb_kernel_get_info(const gb_kernel *kernel, gb_kernel_info *info);
 GB_API gb_status gb_kernel_get_param(const gb_kernel *kernel, size_t index, gb_param_info *info);
 
-/* NULL is ignored. */
+/* Gives up the handle. The kernel stays in the catalog, and its launches go on. NULL is ignored. */
 GB_API void gb_kernel_release(gb_kernel *kernel);
 
 GB_END_C

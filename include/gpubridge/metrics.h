@@ -51,7 +51,7 @@ typedef struct gb_metric {
  * kernel's function and a handler included; but not a log function whose messages are not held. */
 GB_API gb_status gb_metrics_collect(gb_runtime *runtime, gb_metrics **metrics);
 
-/* NULL is ignored. */
+/* Frees the snapshot and all that it gave. NULL is ignored. */
 GB_API void gb_metrics_destroy(gb_metrics *metrics);
 
 /* Series of one name are next to each other, and no two have the same labels. Indexes mean nothing

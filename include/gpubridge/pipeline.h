@@ -95,7 +95,7 @@ GB_API gb_status gb_pipeline_add(gb_pipeline *pipeline, const char *id, gb_range
 GB_API gb_status gb_pipeline_add_kernel(gb_pipeline *pipeline, gb_kernel *kernel, gb_range range,
                                         const gb_arg *args, size_t arg_count);
 
-/* NULL is ignored. */
+/* Frees the pipeline. NULL is ignored. */
 GB_API gb_status gb_pipeline_release(gb_pipeline *pipeline);
 
 /* ---- Runs ---- */

@@ -48,7 +48,7 @@ GB_API gb_status gb_runtime_set_policy(gb_runtime *runtime, const gb_policy *pol
  * changed the policy after it was read, since those changes would be lost. */
 GB_API gb_status gb_runtime_reload_policy(gb_runtime *runtime, const char *path);
 
-/* NULL is ignored. */
+/* Frees the policy. A runtime that was given it has its own copy. NULL is ignored. */
 GB_API void gb_policy_destroy(gb_policy *policy);
 
 GB_END_C

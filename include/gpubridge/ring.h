@@ -182,7 +182,7 @@ typedef struct gb_ring_stats {
     uint64_t recoveries; /* from a checkpoint. The counts of handlers' work go back with it */
 } gb_ring_stats;
 
-/* It never waits for the ring. */
+/* A snapshot of the ring's counts. It never waits for the ring. */
 GB_API gb_status gb_ring_get_stats(gb_ring *ring, gb_ring_stats *stats);
 
 GB_END_C

@@ -42,7 +42,7 @@ typedef struct gb_sequence_stats {
     uint64_t recordings;        /* that backends have made */
 } gb_sequence_stats;
 
-/* Any thread. */
+/* A snapshot of the sequence's counts. Any thread may call it. */
 GB_API gb_status gb_sequence_get_stats(gb_sequence *sequence, gb_sequence_stats *stats);
 
 /* Replays that have been submitted go on. No other call on it is under way. NULL is ignored. */

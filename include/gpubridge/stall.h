@@ -67,7 +67,7 @@ enum gb_stall_flags {
 GB_API gb_status gb_stall_report_create(gb_runtime *runtime, uint32_t flags,
                                         gb_stall_report **report);
 
-/* It may outlive its runtime. NULL is ignored. */
+/* Frees a report, which may outlive its runtime. NULL is ignored. */
 GB_API void gb_stall_report_free(gb_stall_report *report);
 
 /* Work of the application's own, such as an exchange with another rank. */
