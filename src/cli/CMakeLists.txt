@@ -5,8 +5,9 @@ if(NOT CJSON_FOUND)
 endif()
 
 # An object library, so that the tests can also link the program with kernels of their own.
-add_library(gpubridge_cli_objects OBJECT argument.c compile.c devices.c fence.c input.c keep.c
-  kernels.c log.c main.c npy.c number.c output.c request.c run.c selftest.c trace.c tune.c unit.c
+add_library(gpubridge_cli_objects OBJECT argument.c compile.c complete.c devices.c fence.c input.c
+  keep.c kernels.c log.c main.c npy.c number.c output.c request.c run.c selftest.c subcommands.c
+  trace.c tune.c unit.c
   module/cpu.c module/header.c module/module.c module/registration.c module/targets.c module/types.c)
 target_sources(gpubridge_cli_objects PRIVATE report/charts.c report/events.c report/job.c
   report/outliers.c report/page.c report/problems.c report/rank.c report/read.c report/report.c
@@ -23,3 +24,5 @@ gpubridge_target_defaults(gpubridge_cli)
 set_target_properties(gpubridge_cli PROPERTIES OUTPUT_NAME gpubridge EXPORT_NAME command)
 target_link_libraries(gpubridge_cli PRIVATE gpubridge_cli_objects gpubridge)
 add_executable(gpubridge::command ALIAS gpubridge_cli)
+
+configure_file(gpubridge.1.in ${PROJECT_BINARY_DIR}/man/man1/gpubridge.1 @ONLY)

@@ -61,12 +61,15 @@ typedef struct request {
     bool explain;
     bool reset;
     bool show;
+    bool help;
+    bool version;
 } request;
 
 gb_status command_compile(const request *given);
 gb_status command_devices(const request *given, gb_runtime *runtime);
 gb_status command_keep(const request *given);
 gb_status command_kernels(const request *given, gb_runtime *runtime);
+gb_status command_policy(const request *given);
 gb_status command_report(const request *given);
 gb_status command_run(const request *given, gb_runtime *runtime);
 gb_status command_selftest(const request *given, gb_runtime *runtime);

@@ -1,91 +1,12 @@
 /* The gpubridge command: reads its command line and policy, and runs one subcommand. */
+#include "complete.h"
 #include "log.h"
-#include "request.h"
+#include "subcommands.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static const char usage[] =
-    "Usage: gpubridge COMMAND [--policy FILE]\n"
-    "\n"
-    "  compile FILE... [COMPILER-OPTION]...\n"
-    "                        Check OpenCL C, and list its kernels and handlers\n"
-    "  compile FILE... --emit c|cuda|glsl|opencl|ptx|spirv [--kernel NAME] [--output FILE]\n"
-    "                        Show what the kernels become on one target\n"
-    "  compile FILE... --output FOLDER/NAME [--require TARGETS] [--skip TARGETS] [--depfile FILE]\n"
-    "                        Write C that embeds the kernels, compiled ahead of time\n"
-    "  devices [--json]      List devices, their scores, and why any backend is unavailable\n"
-    "  keep [--device SELECTOR] [--memory SIZE] [--interval TIME] [--threshold PERCENT]\n"
-    "       [--duration TIME]\n"
-    "                        Hold memory such as 2GiB on each GPU, and run a light kernel at an\n"
-    "                        interval, while other programs use less of it than a threshold\n"
-    "                        such as 50%; until the duration is over, or SIGINT or SIGTERM\n"
-    "  kernels [NAME]        List the catalog, or NAME for each element type\n"
-    "  policy FILE           Check a policy and print it with its defaults filled in\n"
-    "  report FILE... [--output PAGE]\n"
-    "                        Say what is wrong in the resource monitor's files, from one rank or\n"
-    "                        many, and write an HTML page with charts and stacks: report.html\n"
-    "  run ID [--file K.cl [COMPILER-OPTION]...] [--device SELECTOR] [--global X[,Y,Z]]\n"
-    "         [--local X[,Y,Z]] [--timeout TIME] [--explain] [--trace FILE]\n"
-    "         PARAM=VALUE... [--save PARAM=FILE]...\n"
-    "                        Run a kernel from the catalog, or the one named ID in K.cl;\n"
-    "                        --explain first shows each device's predicted time, or what rules\n"
-    "                        it out, --timeout gives up after a TIME such as 500ms or 2min, and\n"
-    "                        --trace writes a timeline for Perfetto\n"
-    "  selftest [--device SELECTOR]\n"
-    "                        Check each device's results against the CPU's\n"
-    "  top [--ledger NAME] [--interval TIME] [--once | --count FRAMES] [--json]\n"
-    "                        Watch the devices, their load, and the processes that use them\n"
-    "  tune [--device SELECTOR] [--elements COUNT | --show | --reset] [ID-GLOB]\n"
-    "                        Find the built-ins' fastest work-group and tile sizes, and keep them\n"
-    "                        in the cache; or show those in force, or go back to the defaults\n"
-    "\n"
-    "  --policy FILE         Use this policy, in place of the one that GPUBRIDGE_POLICY names\n"
-    "  --help, --version\n"
-    "\n"
-    "PARAM is a name, or a position from 0. VALUE is a number (commas between a vector's), a .npy\n"
-    "file, any other file as raw bytes, zeros:COUNT elements, or local:BYTES. --save writes .npy\n"
-    "or raw bytes, by the file's name. SELECTOR is auto, gpu, cpu, cuda, opencl, vulkan,\n"
-    "BACKEND:INDEX, name:GLOB, uuid:UUID or pci:ADDRESS; the work runs there or fails.\n"
-    "COMPILER-OPTION is -DNAME[=VALUE], -UNAME, -IFOLDER, -O0 to -O3, -ffast-math,\n"
-    "-fstrict-floats, an OpenCL -cl-* option, or -g to check each access on the CPU. TARGETS are\n"
-    "cpu, avx2, avx512, cuda, vulkan, opencl or all, with commas between them.\n"
-    "\n"
-    "Examples: gpubridge run saxpy a=2 x=x.npy y=y.npy --save y=out.npy\n"
-    "          gpubridge run scale --file scale.cl --global 1000 v=v.npy k=2 --save v=out.npy\n"
-    "Exit status: 0 done, 1 failed while running, 2 input refused.\n";
-
-static gb_status command_policy(const request *given);
-
-static const struct command {
-    const char *name;
-    int options; /* besides --policy */
-    size_t max_operands;
-    /* One of the two is set. */
-    gb_status (*run)(const request *given, gb_runtime *runtime);
-    gb_status (*run_without_runtime)(const request *given);
-} commands[] = {
-    {"compile",
-     OPTION_COMPILER | OPTION_EMIT | OPTION_KERNEL | OPTION_OUTPUT | OPTION_DEPFILE |
-         OPTION_REQUIRE | OPTION_SKIP,
-     SIZE_MAX, NULL, command_compile},
-    {"devices", OPTION_JSON, 0, command_devices, NULL},
-    {"keep", OPTION_DEVICE | OPTION_MEMORY | OPTION_INTERVAL | OPTION_THRESHOLD | OPTION_DURATION,
-     0, NULL, command_keep},
-    {"kernels", 0, 1, command_kernels, NULL},
-    {"policy", 0, 1, NULL, command_policy},
-    {"report", OPTION_OUTPUT, SIZE_MAX, NULL, command_report},
-    {"run",
-     OPTION_FILE | OPTION_COMPILER | OPTION_DEVICE | OPTION_GLOBAL | OPTION_LOCAL | OPTION_SAVE |
-         OPTION_TIMEOUT | OPTION_EXPLAIN | OPTION_TRACE,
-     SIZE_MAX, command_run, NULL},
-    {"selftest", OPTION_DEVICE, 0, command_selftest, NULL},
-    {"top", OPTION_LEDGER | OPTION_INTERVAL | OPTION_ONCE | OPTION_COUNT | OPTION_JSON, 0, NULL,
-     command_top},
-    {"tune", OPTION_DEVICE | OPTION_ELEMENTS | OPTION_RESET | OPTION_SHOW, 1, command_tune, NULL},
-};
 
 void exit_out_of_memory(void)
 {
@@ -134,7 +55,7 @@ static gb_status check_policy(const char *path, bool print)
     return status;
 }
 
-static gb_status command_policy(const request *given)
+gb_status command_policy(const request *given)
 {
     if (given->policy != NULL) {
         TRY(check_policy(given->policy, given->operands.count == 0));
@@ -187,7 +108,7 @@ static gb_status spare_reports(gb_policy *policy)
     return gb_policy_set(policy, "trace.file", "none");
 }
 
-static gb_status run_with_runtime(const struct command *command, const request *given)
+static gb_status run_with_runtime(const subcommand *command, const request *given)
 {
     gb_policy *policy = NULL;
     gb_runtime *runtime = NULL;
@@ -206,42 +127,36 @@ static gb_status run_with_runtime(const struct command *command, const request *
     return outcome_end(&result);
 }
 
-static gb_status dispatch(const request *given, int seen)
+static gb_status dispatch(const request *given)
 {
-    if (seen & OPTION_HELP) {
-        fputs(usage, stdout);
+    if (given->help) {
+        print_usage(stdout);
         return GB_OK;
     }
-    if (seen & OPTION_VERSION) {
+    if (given->version) {
         printf("gpubridge %s\n", gb_version());
         return GB_OK;
     }
     if (given->command == NULL) {
-        fputs(usage, stderr);
+        print_usage(stderr);
         return REFUSE("a command is needed");
     }
-    for (const struct command *command = commands; command < commands + COUNT(commands);
-         command++) {
-        if (strcmp(given->command, command->name) != 0) {
-            continue;
-        }
-        const int foreign = seen & ~(command->options | OPTION_POLICY);
-        if (foreign & OPTION_COMPILER) {
-            return REFUSE("`%s` does not take %s", command->name, given->compiler_options);
-        }
-        if (foreign != 0) {
-            return REFUSE("`%s` does not take --%s", command->name, option_name(foreign));
-        }
-        if (given->operands.count > command->max_operands) {
-            return REFUSE("`%s` does not take '%s'; see `gpubridge --help`", command->name,
-                          given->operands.items[command->max_operands]);
-        }
-        return command->run != NULL ? run_with_runtime(command, given)
-                                    : command->run_without_runtime(given);
+    const subcommand *command = NULL;
+    TRY(subcommand_find(given->command, &command));
+    if (given->compiler_options != NULL && !command->takes_compiler_options) {
+        return REFUSE("`%s` does not take %s", command->name, given->compiler_options);
     }
-    return REFUSE("'%s' is not a command; write compile, devices, keep, kernels, policy, "
-                  "report, run, selftest, top or tune",
-                  given->command);
+    for (const long_option *option = long_options; option->name != NULL; option++) {
+        if (request_has(given, option) && !subcommand_takes(command, option)) {
+            return REFUSE("`%s` does not take --%s", command->name, option->name);
+        }
+    }
+    if (given->operands.count > command->max_operands) {
+        return REFUSE("`%s` does not take '%s'; see `gpubridge --help`", command->name,
+                      given->operands.items[command->max_operands]);
+    }
+    return command->run != NULL ? run_with_runtime(command, given)
+                                : command->run_without_runtime(given);
 }
 
 static int exit_status(gb_status status)
@@ -262,11 +177,14 @@ static int exit_status(gb_status status)
 
 int main(int argc, char **argv)
 {
+    if (argc > 2 && strcmp(argv[1], "--complete") == 0) {
+        complete(argc - 1, argv + 1);
+        return EXIT_DONE;
+    }
     request given = {.command = NULL};
-    int seen = 0;
-    gb_status status = request_read(argc, argv, &given, &seen);
+    gb_status status = request_read(argc, argv, &given);
     if (status == GB_OK) {
-        status = dispatch(&given, seen);
+        status = dispatch(&given);
     }
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == GB_OK) {
         status = FAIL("cannot write to standard output: %s", strerror(errno));

@@ -9,47 +9,59 @@
  * "o:" begin the compiler's options, which the compiler itself judges. */
 static const char letters[] = "-:ho:D:U:I:O::g::f::c::w::W::";
 
-/* getopt_long gives this plus an option's bit, which is above every letter. */
+/* getopt_long gives this plus an option's index, which is above every letter. */
 enum { LONG = 256 };
 
-static const struct option options[] = {
-    {"policy", required_argument, NULL, LONG + OPTION_POLICY},
-    {"json", no_argument, NULL, LONG + OPTION_JSON},
-    {"device", required_argument, NULL, LONG + OPTION_DEVICE},
-    {"global", required_argument, NULL, LONG + OPTION_GLOBAL},
-    {"local", required_argument, NULL, LONG + OPTION_LOCAL},
-    {"save", required_argument, NULL, LONG + OPTION_SAVE},
-    {"help", no_argument, NULL, LONG + OPTION_HELP},
-    {"version", no_argument, NULL, LONG + OPTION_VERSION},
-    {"file", required_argument, NULL, LONG + OPTION_FILE},
-    {"emit", required_argument, NULL, LONG + OPTION_EMIT},
-    {"kernel", required_argument, NULL, LONG + OPTION_KERNEL},
-    {"output", required_argument, NULL, LONG + OPTION_OUTPUT},
-    {"depfile", required_argument, NULL, LONG + OPTION_DEPFILE},
-    {"require", required_argument, NULL, LONG + OPTION_REQUIRE},
-    {"skip", required_argument, NULL, LONG + OPTION_SKIP},
-    {"timeout", required_argument, NULL, LONG + OPTION_TIMEOUT},
-    {"trace", required_argument, NULL, LONG + OPTION_TRACE},
-    {"explain", no_argument, NULL, LONG + OPTION_EXPLAIN},
-    {"elements", required_argument, NULL, LONG + OPTION_ELEMENTS},
-    {"reset", no_argument, NULL, LONG + OPTION_RESET},
-    {"show", no_argument, NULL, LONG + OPTION_SHOW},
-    {"memory", required_argument, NULL, LONG + OPTION_MEMORY},
-    {"interval", required_argument, NULL, LONG + OPTION_INTERVAL},
-    {"threshold", required_argument, NULL, LONG + OPTION_THRESHOLD},
-    {"duration", required_argument, NULL, LONG + OPTION_DURATION},
-    {"ledger", required_argument, NULL, LONG + OPTION_LEDGER},
-    {"once", no_argument, NULL, LONG + OPTION_ONCE},
-    {"count", required_argument, NULL, LONG + OPTION_COUNT},
-    {NULL, 0, NULL, 0}};
+#define NAMED(field) #field, offsetof(request, field)
+#define TARGETS "cpu avx2 avx512 cuda vulkan opencl"
 
-const char *option_name(int bits)
+const long_option long_options[] = {
+    {NAMED(count), VALUE_TEXT, "Print this many frames, and end", NULL},
+    {NAMED(depfile), VALUE_FILE, "Write the files that were read as a rule for make", NULL},
+    {NAMED(device), VALUE_SELECTOR, "Use the device that a selector names", NULL},
+    {NAMED(duration), VALUE_TEXT, "End after this time", NULL},
+    {NAMED(elements), VALUE_TEXT, "Tune on this many elements", NULL},
+    {NAMED(emit), VALUE_WORD, "Show the code for one target", "c cuda glsl opencl ptx spirv"},
+    {NAMED(explain), VALUE_NONE, "First show where the launch would go, and why", NULL},
+    {NAMED(file), VALUE_FILE, "Take the kernel from this OpenCL C file", NULL},
+    {NAMED(global), VALUE_TEXT, "Work items, as X[,Y,Z]", NULL},
+    {NAMED(help), VALUE_NONE, "Show the commands and their options", NULL},
+    {NAMED(interval), VALUE_TEXT, "The time from one kernel or frame to the next", NULL},
+    {NAMED(json), VALUE_NONE, "Print JSON", NULL},
+    {NAMED(kernel), VALUE_SOURCE_ID, "Emit this kernel alone", NULL},
+    {NAMED(ledger), VALUE_TEXT, "Show the members of this ledger", NULL},
+    {NAMED(local), VALUE_TEXT, "Work items in a group, as X[,Y,Z]", NULL},
+    {NAMED(memory), VALUE_TEXT, "Hold this much on each device", NULL},
+    {NAMED(once), VALUE_NONE, "Print one frame, and end", NULL},
+    {NAMED(output), VALUE_FILE, "Write here", NULL},
+    {NAMED(policy), VALUE_FILE, "Use this policy file", NULL},
+    {NAMED(require), VALUE_WORD_LIST, "Fail without code for these targets", TARGETS " all"},
+    {NAMED(reset), VALUE_NONE, "Go back to the default sizes", NULL},
+    {"save", offsetof(request, saves), VALUE_SAVE, "Write a buffer to a file, as PARAM=FILE", NULL},
+    {NAMED(show), VALUE_NONE, "Show the sizes in force", NULL},
+    {NAMED(skip), VALUE_WORD_LIST, "Make no code for these targets", TARGETS},
+    {NAMED(threshold), VALUE_TEXT, "Step aside when others use this share of a device", NULL},
+    {NAMED(timeout), VALUE_TEXT, "Give up after this time", NULL},
+    {NAMED(trace), VALUE_FILE, "Write a timeline for Perfetto", NULL},
+    {NAMED(version), VALUE_NONE, "Print the version", NULL},
+    {NULL, 0, VALUE_NONE, NULL, NULL}};
+
+bool request_has(const request *given, const long_option *option)
 {
-    const struct option *option = options;
-    while (option->name != NULL && ((option->val - LONG) & bits) == 0) {
-        option++;
+    const void *field = (const char *)given + option->field;
+    return option->value == VALUE_NONE   ? *(const bool *)field
+           : option->value == VALUE_SAVE ? ((const word_list *)field)->count != 0
+                                         : *(const char *const *)field != NULL;
+}
+
+const long_option *option_named(const char *name, size_t length)
+{
+    for (const long_option *option = long_options; option->name != NULL; option++) {
+        if (strlen(option->name) == length && memcmp(option->name, name, length) == 0) {
+            return option;
+        }
     }
-    return option->name;
+    return NULL;
 }
 
 static void append(word_list *list, const char *word)
@@ -83,60 +95,48 @@ static void add_compiler_option(request *given, char letter, const char *value)
     sprintf(end, "%s", quote);
 }
 
-static gb_status add_option(request *given, int option, const char *value, int seen)
+static gb_status add_option(request *given, const long_option *option, const char *value)
 {
-    const struct {
-        int option;
-        const char **field;
-    } fields[] = {{OPTION_POLICY, &given->policy},     {OPTION_DEVICE, &given->device},
-                  {OPTION_GLOBAL, &given->global},     {OPTION_LOCAL, &given->local},
-                  {OPTION_FILE, &given->file},         {OPTION_EMIT, &given->emit},
-                  {OPTION_KERNEL, &given->kernel},     {OPTION_OUTPUT, &given->output},
-                  {OPTION_DEPFILE, &given->depfile},   {OPTION_REQUIRE, &given->require},
-                  {OPTION_SKIP, &given->skip},         {OPTION_TIMEOUT, &given->timeout},
-                  {OPTION_ELEMENTS, &given->elements}, {OPTION_MEMORY, &given->memory},
-                  {OPTION_INTERVAL, &given->interval}, {OPTION_THRESHOLD, &given->threshold},
-                  {OPTION_DURATION, &given->duration}, {OPTION_LEDGER, &given->ledger},
-                  {OPTION_COUNT, &given->count},       {OPTION_TRACE, &given->trace}};
-    if (option == OPTION_SAVE) {
-        append(&given->saves, value);
-    } else if (seen & option) {
-        return REFUSE("--%s is given twice", option_name(option));
+    void *field = (char *)given + option->field;
+    if (option->value == VALUE_SAVE) {
+        append(field, value);
+    } else if (request_has(given, option)) {
+        return REFUSE("--%s is given twice", option->name);
+    } else if (option->value == VALUE_NONE) {
+        *(bool *)field = true;
+    } else {
+        *(const char **)field = value;
     }
-    for (size_t i = 0; i < COUNT(fields); i++) {
-        if (fields[i].option == option) {
-            *fields[i].field = value;
-        }
-    }
-    given->json |= option == OPTION_JSON;
-    given->explain |= option == OPTION_EXPLAIN;
-    given->reset |= option == OPTION_RESET;
-    given->once |= option == OPTION_ONCE;
-    given->show |= option == OPTION_SHOW;
     return GB_OK;
 }
 
-gb_status request_read(int argc, char **argv, request *given, int *seen)
+gb_status request_read(int argc, char **argv, request *given)
 {
-    for (int at = optind, option; (option = getopt_long(argc, argv, letters, options, NULL)) != -1;
+    struct option options[COUNT(long_options)] = {{NULL, 0, NULL, 0}};
+    for (int i = 0; long_options[i].name != NULL; i++) {
+        const int has_value = long_options[i].value != VALUE_NONE ? required_argument : no_argument;
+        options[i] = (struct option){long_options[i].name, has_value, NULL, LONG + i};
+    }
+    for (int at = optind, code; (code = getopt_long(argc, argv, letters, options, NULL)) != -1;
          at = optind) {
-        if (option == ':' || option == '?') {
+        if (code == ':' || code == '?') {
             return REFUSE("%s %s; see `gpubridge --help`", argv[at],
-                          option == ':' ? "needs a value" : "is not an option");
+                          code == ':' ? "needs a value" : "is not an option");
         }
-        /* getopt_long takes abbreviations, which a later option could make ambiguous. */
-        if (option > LONG && strcspn(argv[at] + 2, "=") != strlen(option_name(option - LONG))) {
-            return REFUSE("%s is not an option; write --%s", argv[at], option_name(option - LONG));
-        }
-        option = option == 'h' ? LONG + OPTION_HELP : option == 'o' ? LONG + OPTION_OUTPUT : option;
-        if (option == 1) {
+        if (code >= LONG) {
+            const long_option *option = &long_options[code - LONG];
+            /* getopt_long takes abbreviations, which a later option could make ambiguous. */
+            if (strcspn(argv[at] + 2, "=") != strlen(option->name)) {
+                return REFUSE("%s is not an option; write --%s", argv[at], option->name);
+            }
+            TRY(add_option(given, option, optarg));
+        } else if (code == 'h' || code == 'o') {
+            const char *name = code == 'h' ? "help" : "output";
+            TRY(add_option(given, option_named(name, strlen(name)), optarg));
+        } else if (code == 1) {
             add_operand(given, optarg);
-        } else if (option < LONG) {
-            add_compiler_option(given, (char)option, optarg != NULL ? optarg : "");
-            *seen |= OPTION_COMPILER;
         } else {
-            TRY(add_option(given, option - LONG, optarg, *seen));
-            *seen |= option - LONG;
+            add_compiler_option(given, (char)code, optarg != NULL ? optarg : "");
         }
     }
     while (optind < argc) {

@@ -36,7 +36,10 @@ if(TARGET hide-nvrtc)
   set(hide_nvrtc $<TARGET_FILE:hide-nvrtc>)
 endif()
 
-set(names builtins chart commands compile file keep run trace tune)
+set(names builtins chart commands compile complete file keep run trace tune)
+if(NOT GPUBRIDGE_SANITIZE)
+  list(APPEND names manual shells)
+endif()
 if(TARGET gpubridge-vulkan)
   list(APPEND names tune_driver)
 endif()
@@ -47,6 +50,7 @@ foreach(name IN LISTS names)
       PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}
       GPUBRIDGE_PROGRAM=$<TARGET_FILE:gpubridge_cli>
       GPUBRIDGE_PROGRAM_WITH_EXTRAS=$<TARGET_FILE:test-cli-extras>
+      GPUBRIDGE_MANUAL=${PROJECT_BINARY_DIR}/man/man1/gpubridge.1
       GPUBRIDGE_PLUGINS=${plugins}
       GPUBRIDGE_HIDE_NVRTC=${hide_nvrtc}
       CC=${CMAKE_C_COMPILER}
