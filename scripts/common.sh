@@ -20,6 +20,7 @@ refuse() { say "$@"; exit 2; }
   driver_packages=(pocl-opencl-icd mesa-vulkan-drivers)
   test_packages=(libcmocka-dev glslang-tools vulkan-validationlayers locales python3-numpy
     python3-png libopenmpi-dev python3-dev python3-venv ccache git dpkg-dev file)
+  test_packages+=(abigail-tools doxygen groff-base bash-completion zsh fish)
   baseline_packages=(libhwy-dev libstarpu-dev libopenblas-dev libclblast-dev libcaf-dev)
 }
 
@@ -47,6 +48,9 @@ is_present() {
   case $1 in
     gcc) has_command "${CC:-cc}" ;;
     g++) has_command "${CXX:-c++}" ;;
+    abigail-tools) has_command abidiff ;;
+    groff-base) has_command groff ;;
+    bash-completion) has_file /usr/share/bash-completion/bash_completion ;;
     ninja-build) has_command ninja ;;
     spirv-tools) has_command spirv-val ;;
     glslang-tools) has_command glslangValidator ;;
