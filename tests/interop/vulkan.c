@@ -58,8 +58,12 @@ static void run(const gb_native_buffer *source, const gb_native_buffer *target, 
     const VkSubmitInfo submit = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                                  .commandBufferCount = 1,
                                  .pCommandBuffers = &commands};
-    assert_vk(VK(QueueSubmit)(queue, 1, &submit, VK_NULL_HANDLE));
-    assert_vk(VK(QueueWaitIdle)(queue));
+    const VkFenceCreateInfo unsignalled = {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+    VkFence fence = VK_NULL_HANDLE;
+    assert_vk(VK(CreateFence)(device, &unsignalled, NULL, &fence));
+    assert_vk(VK(QueueSubmit)(queue, 1, &submit, fence));
+    assert_vk(VK(WaitForFences)(device, 1, &fence, VK_TRUE, PATIENCE_NS));
+    VK(DestroyFence)(device, fence, NULL);
     VK(DestroyCommandPool)(device, pool, NULL);
 }
 
