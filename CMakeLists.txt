@@ -47,6 +47,7 @@ if(GPUBRIDGE_CLI)
 elseif(NOT PROJECT_IS_TOP_LEVEL)
   add_subdirectory(src/cli EXCLUDE_FROM_ALL) # built only if gpubridge_add_kernels needs it
 endif()
+add_subdirectory(bindings/cpp)
 if(GPUBRIDGE_PYTHON)
   add_subdirectory(bindings/python)
 endif()
