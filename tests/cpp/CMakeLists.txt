@@ -1,5 +1,5 @@
 # The layer has no threads of its own, and C++ is slow to build, so ThreadSanitizer passes it by.
-if(GPUBRIDGE_SANITIZE STREQUAL "thread" AND NOT GPUBRIDGE_CPP_UNDER_TSAN)
+if(GPUBRIDGE_SANITIZE STREQUAL "thread")
   return()
 endif()
 
@@ -13,6 +13,7 @@ set(strict -Wsign-conversion -Wold-style-cast -Wcast-qual -Wcast-align -Wdouble-
 # meet both compilers and both standards.
 gpubridge_add_test(cpp SOURCES main.cpp LIBRARIES gpubridge::cpp)
 target_compile_options(test-cpp PRIVATE ${strict} -O0 -g1)
+set_target_properties(test-cpp PROPERTIES CXX_EXTENSIONS OFF)
 if(GPUBRIDGE_SANITIZE)
   set_target_properties(test-cpp PROPERTIES CXX_STANDARD 20)
   return()

@@ -135,6 +135,8 @@ inline void member_functions_are_handlers(void **)
         return 0;
     };
     EXPECT(refusal_of(1000) == 7);
+    EXPECT_ERROR(GB_ERROR_HANDLER, "7",
+                 accounts.ask_batch({1}, &Account::pay, {Transfer{2, 1000}}));
     runtime.wait();
     EXPECT(refusal_of(0) == gb::Refusal::uncaught);
     EXPECT_MINE(runtime.wait());
@@ -182,6 +184,37 @@ inline void batches_and_asks_report_each_outcome(void **)
     accounts.ask_async(1, &Account::deposit, 1, 0);
     EXPECT_REFUSED("has 8 bytes, but has 4",
                    accounts.drain([](gb::Result result) { result.get<int32_t>(); }, gb::forever));
+}
+
+inline void a_handler_can_reply_with_a_launch_or_refuse(void **)
+{
+    const gb::Runtime runtime = cpu_runtime();
+    const gb::Kernel fill(runtime, "fill", [](gb::Item, int *out, int value) { *out = value; });
+    const auto twice = [&](int &, gb::Context &context, int value) {
+        if (value < 0) {
+            context.refuse(value);
+            return 0;
+        }
+        gb::LaunchOptions options;
+        options.no_block = true;
+        const gb::Buffer<int> out(runtime, 1);
+        fill.launch(1, options, gb::overwrite(out), 2 * value);
+        context.reply_from(out);
+        return 0;
+    };
+    const gb::ActorType<int> type(runtime, "doubler", gb::on("twice", twice));
+    const auto handler = type.handler<int(int)>("twice");
+    const gb::Ring ring(type);
+    ring.spawn(1);
+    EXPECT(ring.ask(1, handler, 21) == 42);
+    int32_t code = 0;
+    try {
+        ring.ask_batch({1, 1}, handler, {1, -5});
+    } catch (const gb::Refusal &refusal) {
+        code = refusal.code();
+    }
+    EXPECT(code == -5);
+    EXPECT_ERROR(GB_ERROR_NO_DEVICE, "gpu", ring.move_to("gpu"));
 }
 
 inline void a_full_queue_is_no_exception(void **)
@@ -235,7 +268,7 @@ inline void lambdas_reach_their_ring_through_the_context(void **)
     gb::Buffer<float> bound = gb::wrap(runtime, weights);
     gb::RingOptions options;
     options.buffers = {bound};
-    options.on_dead_letter = [&](const gb_dead_letter &letter) { lost = letter.target; };
+    options.on_dead_letter = [&](const gb_dead_letter &letter) { lost += letter.target == 99; };
     gb::Ring relays(type, options);
     const gb::Ring accounts(add_account(runtime));
     relays.connect(0, accounts, &Account::deposit);
@@ -258,7 +291,7 @@ inline void lambdas_reach_their_ring_through_the_context(void **)
     relays.stop_ticks();
     bound = {};
     relays.close();
-    EXPECT(lost == 99);
+    EXPECT(lost == 1);
 
     const std::string path = "cpp-" + std::to_string(getpid()) + ".snapshot";
     accounts.save(path, 2);

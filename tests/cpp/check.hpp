@@ -11,6 +11,8 @@ extern "C" {
 #include <cmocka.h>
 }
 
+#undef fail /* a member of the standard streams */
+
 namespace gb = gpubridge;
 using namespace std::chrono_literals;
 
@@ -31,6 +33,12 @@ inline void expect_error(const gb::Error *error, gb_status status, const char *w
                   error->what(), file, line);
     }
 }
+
+#define TEST(function)                                                                             \
+    CMUnitTest                                                                                     \
+    {                                                                                              \
+#function, function, nullptr, nullptr, nullptr                                             \
+    }
 
 #define EXPECT(...) expect_at(static_cast<bool>(__VA_ARGS__), #__VA_ARGS__, __FILE__, __LINE__)
 

@@ -109,6 +109,31 @@ inline void functions_run_as_kernels(void **)
     EXPECT_ERROR(GB_ERROR_KERNEL, "100%s negative", add_scale(runtime)(1, cells, -1.0F));
 }
 
+inline void a_descriptor_of_c_is_a_kernel_too(void **)
+{
+    const gb::Runtime runtime = cpu_runtime();
+    gb_variant_desc variant{};
+    variant.struct_size = sizeof variant;
+    variant.kind = GB_VARIANT_C_FUNCTION;
+    variant.function = [](const gb_call *) { return gb_fail(GB_ERROR_KERNEL, "it ran"); };
+    const gb_variant_desc *const variants[] = {&variant};
+    gb_kernel_desc desc{};
+    desc.struct_size = sizeof desc;
+    desc.id = "any";
+    desc.signature = "const void *bytes";
+    desc.variants = variants;
+    desc.variant_count = 1;
+    const gb::Kernel<void(const void *)> any(runtime, desc);
+    any.prepare();
+    const gb::Buffer<Body> bodies(runtime, 1);
+    gb_event *const event =
+        gb::Kernel<void(const Body *)>(runtime, "any").launch(1, bodies).detach();
+    EXPECT_ERROR(GB_ERROR_KERNEL, "it ran", gb::Event::adopt(runtime, event).wait());
+    EXPECT_ERROR(GB_ERROR_KERNEL, "it ran", any(1, bodies));
+    EXPECT_REFUSED("has 4 bytes, but has 0",
+                   gb::Kernel<void(float, const void *, float *)>(runtime, "saxpy"));
+}
+
 inline void each_launch_option_has_its_effect(void **)
 {
     const gb::Runtime runtime = cpu_runtime();

@@ -28,12 +28,6 @@ void operator delete(void *memory, size_t) noexcept
     std::free(memory);
 }
 
-#define TEST(function)                                                                             \
-    CMUnitTest                                                                                     \
-    {                                                                                              \
-#function, function, nullptr, nullptr, nullptr                                             \
-    }
-
 int main()
 {
     const CMUnitTest tests[] = {
@@ -52,6 +46,7 @@ int main()
         TEST(source_takes_structs_vectors_and_local_memory),
         TEST(a_signature_that_differs_is_refused),
         TEST(functions_run_as_kernels),
+        TEST(a_descriptor_of_c_is_a_kernel_too),
         TEST(each_launch_option_has_its_effect),
         TEST(events_tell_how_work_ended),
         TEST(a_launch_allocates_nothing),
@@ -61,6 +56,7 @@ int main()
         TEST(actors_from_source_are_checked_and_run),
         TEST(member_functions_are_handlers),
         TEST(batches_and_asks_report_each_outcome),
+        TEST(a_handler_can_reply_with_a_launch_or_refuse),
         TEST(a_full_queue_is_no_exception),
         TEST(lambdas_reach_their_ring_through_the_context),
     };

@@ -32,6 +32,7 @@ inline void devices_are_listed_and_found(void **)
 
     const gb::Buffer<float> buffer(runtime, 1000);
     buffer.reserve(cpu);
+    cpu.trim();
     EXPECT(cpu.pool_stats().used_bytes >= 4000);
     EXPECT_REFUSED("not a number", runtime.wait_for(std::chrono::duration<double>(std::nan(""))));
     runtime.close();
@@ -78,7 +79,7 @@ inline void things_can_be_destroyed_in_every_order(void **)
         gb::Event event = sequence.launch();
         for (const int which : order) {
             if (which == 0) {
-                const gb::Runtime gone = std::move(runtime);
+                runtime.close();
             } else if (which == 1) {
                 wrapped = {};
                 EXPECT(values == Floats{5, 6});

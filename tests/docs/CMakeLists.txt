@@ -35,6 +35,7 @@ foreach(companion IN LISTS companions)
   # A page's callback has parameters that it does not need, and its variables hide the fixture's.
   target_compile_options(test-docs-${name} PRIVATE -O0 -Wno-unused-parameter -Wno-shadow)
   target_include_directories(test-docs-${name} PRIVATE ${PROJECT_SOURCE_DIR}/bindings/cpp/include)
+  set_target_properties(test-docs-${name} PROPERTIES CXX_EXTENSIONS OFF)
   add_dependencies(test-docs-${name} docs-blocks)
   add_dependencies(docs-tests test-docs-${name})
   gpubridge_add_test_run(docs-${name} COMMAND test-docs-${name}

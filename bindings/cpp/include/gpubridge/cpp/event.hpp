@@ -53,8 +53,9 @@ class Event : public Handle<gb_event>
     Event() noexcept = default;
 
     /* Takes over an event of that runtime from the C interface. */
-    static Event adopt(const Runtime &runtime, gb_event *event) noexcept
+    static Event adopt(const Runtime &runtime, gb_event *event)
     {
+        (void)runtime.handle();
         return Event(detail::Access::life(runtime), event);
     }
 

@@ -13,7 +13,7 @@ namespace gpubridge
 namespace detail
 {
 class Kinds;
-}
+} // namespace detail
 
 template <class Signature> class Handler;
 

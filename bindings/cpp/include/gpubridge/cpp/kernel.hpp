@@ -141,9 +141,9 @@ class KernelRecipe
 
 template <class Signature> class Kernel;
 
-/* The signature is written as the kernel's is: Kernel<void(float, const float *, float *)>. If the
- * two differ, a constructor throws and registers nothing. A kernel that is registered stays in the
- * catalog when its handle is destroyed. */
+/* A Handle to a kernel. The signature is written as the kernel's is: Kernel<void(float, const float
+ * *, float *)>. If the two differ, a constructor throws and registers nothing. A kernel that is
+ * registered stays in the catalog when its handle is destroyed. */
 template <class... Params> class Kernel<void(Params...)> : public detail::AnyKernel
 {
     template <class Function>

@@ -21,7 +21,11 @@ template <class Unsigned> class Count
     template <class Integer, If<std::is_integral_v<Integer> && !std::is_same_v<Integer, bool>> = 0>
     constexpr Count(Integer count) : count_(static_cast<Unsigned>(count))
     {
-        if ((count < 1 && count != 0) || count_ != static_cast<uint64_t>(count)) {
+        bool fits = count_ == static_cast<uint64_t>(count);
+        if constexpr (std::is_signed_v<Integer>) {
+            fits = fits && count >= 0;
+        }
+        if (!fits) {
             refuse("a range cannot have a size of " + std::to_string(count));
         }
     }
