@@ -1,5 +1,6 @@
 # Install rules, the CMake package and the pkg-config file. All of it works after the prefix moves.
 include(CMakePackageConfigHelpers)
+include(cmake/Manual.cmake)
 
 # Once installed, the static library names what it needs by plain flags. Users of the shared one
 # then need neither pkg-config nor libcyaml's development files.
@@ -25,16 +26,7 @@ if(GPUBRIDGE_CLI)
   file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   set_property(TARGET gpubridge_cli APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
   install(TARGETS gpubridge_cli EXPORT gpubridge)
-  install(FILES ${PROJECT_BINARY_DIR}/man/man1/gpubridge.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-  install(FILES src/cli/completion/gpubridge.bash RENAME gpubridge
-    DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-  install(FILES src/cli/completion/gpubridge.zsh RENAME _gpubridge
-    DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
-  # Under /usr, Debian's zsh looks only here.
-  install(FILES src/cli/completion/gpubridge.zsh RENAME _gpubridge
-    DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
-  install(FILES src/cli/completion/gpubridge.fish
-    DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
+  gpubridge_install_manual(${CMAKE_INSTALL_DATADIR} ${CMAKE_INSTALL_MANDIR})
 endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/gpubridge)

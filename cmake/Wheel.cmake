@@ -2,6 +2,7 @@
 #
 #   the extension, bin/gpubridge, lib/libgpubridge.so.0, lib/gpubridge/ (the plugins),
 #   and in lib/ the libraries that those need and a machine may lack.
+include(cmake/Manual.cmake)
 
 get_property(libraries GLOBAL PROPERTY GPUBRIDGE_LIBRARIES)
 get_property(plugins GLOBAL PROPERTY GPUBRIDGE_PLUGINS)
@@ -24,6 +25,7 @@ foreach(library IN LISTS libraries)
   set_target_properties(${library}_static PROPERTIES EXCLUDE_FROM_ALL ON)
 endforeach()
 
+gpubridge_install_manual(${SKBUILD_DATA_DIR}/share ${SKBUILD_DATA_DIR}/share/man)
 install(TARGETS gpubridge_python LIBRARY DESTINATION .)
 install(TARGETS gpubridge_cli ${libraries} RUNTIME_DEPENDENCY_SET carried
   RUNTIME DESTINATION bin LIBRARY DESTINATION lib NAMELINK_SKIP)

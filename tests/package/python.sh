@@ -68,10 +68,10 @@ the_wheel_has_its_plugins_and_finds_them() {
     loads_plugins_from "$folder" "$last/bin/python" -c 'import gpubridge; gpubridge.Runtime().close()'
 }
 
-the_wheel_has_types_and_a_licence_for_each_library_and_no_more() {
+the_wheel_has_types_a_manual_and_licences_and_nothing_stray() {
   local package library name
   package=$(package_in "$last")
-  [[ -f $package/py.typed && -n $(echo "$package"/*.pyi) ]] || return
+  [[ -f $package/py.typed && -f $package/_core.pyi && -f $last/share/man/man1/gpubridge.1 ]] || return
   for library in "$package"/lib/*.so*; do
     name=${library##*/}
     [[ $name == libgpubridge* ]] || ls "$package-$VERSION.dist-info/licenses/licenses/${name%%[-.]*}.txt" ||
@@ -115,7 +115,7 @@ run_tests \
   pip_installs_the_sdist \
   one_wheel_serves_every_python \
   the_wheel_has_its_plugins_and_finds_them \
-  the_wheel_has_types_and_a_licence_for_each_library_and_no_more \
+  the_wheel_has_types_a_manual_and_licences_and_nothing_stray \
   another_version_on_the_library_path_is_ignored \
   the_command_keeps_its_exit_status_and_its_signals \
   the_cuda_extra_brings_an_nvrtc_that_the_plugin_finds \
