@@ -2,15 +2,25 @@
 
 add_library(gpubridge_python MODULE
   src/actor_type.c
+  src/arguments.c
+  src/bell.c
   src/buffer.c
   src/convert.c
   src/errors.c
+  src/event.c
+  src/kernel.c
+  src/launch.c
   src/layout.c
+  src/loan.c
+  src/mapping.c
   src/module.c
   src/object.c
+  src/options.c
   src/runtime.c
   src/threads.c
+  src/transfer.c
   src/wait.c
+  src/work.c
 )
 gpubridge_target_defaults(gpubridge_python)
 target_compile_definitions(gpubridge_python PRIVATE Py_LIMITED_API=0x030B0000)

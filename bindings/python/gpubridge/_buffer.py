@@ -1,22 +1,193 @@
 """Buffers: typed memory that follows the work from device to device."""
 
+import contextlib
 import math
-from typing import Any
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any, Self, SupportsIndex, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from . import _core
+from ._event import Event
+from ._options import Access, AccessLike, member_of
+
+ShapeLike: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+
+
+def _lengths(shape: ShapeLike) -> tuple[int, ...]:
+    return tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
+
+
+def as_array(value: Any, what: str) -> NDArray[Any]:
+    """An array of the same memory. Nothing is converted: a list is refused."""
+    if isinstance(value, np.ndarray):
+        return value
+    try:
+        return np.asarray(memoryview(value))
+    except TypeError:
+        raise TypeError(f"{what} must be an array, not {type(value).__name__}") from None
 
 
 class Buffer(_core.Buffer):
-    """An array that belongs to a runtime."""
+    """A C-contiguous array that belongs to a runtime, and stays on the devices that use it.
 
-    def __init__(self, runtime: _core.Runtime, shape: tuple[int, ...], dtype: DTypeLike) -> None:
-        self._describe(shape, np.dtype(dtype))
-        self._create(runtime, math.prod(shape) * self._dtype.itemsize)
+    Runtime.buffer, to_buffer and wrap make one. Reads, writes and mappings are ordered with
+    launches: each comes after the earlier work that it conflicts with.
+    """
+
+    def __init__(self, runtime: _core.Runtime, shape: ShapeLike, dtype: DTypeLike) -> None:
+        if dtype is None:
+            raise TypeError("a buffer needs a dtype")
+        self._describe(_lengths(shape), np.dtype(dtype))
+        self._create(runtime, self.nbytes)
 
     def _describe(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        if any(length < 0 for length in shape):
+            raise ValueError(f"a shape has no negative lengths, and this is {shape}")
+        if dtype.itemsize == 0:
+            raise TypeError(f"the dtype {dtype} has no size")
         self._set_element(np.empty(0, dtype))
-        self._shape = shape
-        self._dtype = dtype
+        self._shape = shape + dtype.shape
+        self._dtype = dtype.base
+
+    @classmethod
+    def _wrapping(cls, runtime: _core.Runtime, array: object, access: AccessLike) -> Self:
+        typed = as_array(array, "what is wrapped")
+        buffer = cls.__new__(cls)
+        buffer._describe(typed.shape, typed.dtype)
+        buffer._wrap(runtime, typed.data, member_of(Access, access))
+        return buffer
+
+    def _part(self, offset_bytes: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Self:
+        view = type(self).__new__(type(self))
+        view._describe(shape, dtype)
+        view._view(self, offset_bytes, view.nbytes)
+        return view
+
+    def __repr__(self) -> str:
+        closed = " (closed)" if self.closed else ""
+        return f"<gpubridge.Buffer shape={self._shape} dtype={self._dtype}{closed}>"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The length of each dimension."""
+        return self._shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of its elements."""
+        return self._dtype
+
+    @property
+    def ndim(self) -> int:
+        """The number of dimensions."""
+        return len(self._shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return math.prod(self._shape)
+
+    @property
+    def nbytes(self) -> int:
+        """The size in bytes."""
+        return self.size * self._dtype.itemsize
+
+    def __len__(self) -> int:
+        if not self._shape:
+            raise TypeError("a buffer of no dimensions has no length")
+        return self._shape[0]
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, index: SupportsIndex | slice) -> Self:
+        """A view of one row, or of a slice of rows with no step."""
+        inner = self._shape[1:]
+        if isinstance(index, slice):
+            rows = range(len(self))[index]
+            if rows.step != 1:
+                raise ValueError("a view is contiguous, so its slice has no step")
+            first, shape = rows.start, (len(rows), *inner)
+        else:
+            first, shape = operator.index(index), inner
+            if not -len(self) <= first < len(self):
+                raise IndexError(f"row {first} is out of range for a buffer of {len(self)}")
+            first %= len(self)
+        return self._part(first * math.prod(inner) * self._dtype.itemsize, shape, self._dtype)
+
+    def reshape(self, shape: ShapeLike, /, *more: SupportsIndex) -> Self:
+        """A view of the same elements in another shape, in which one length may be -1."""
+        lengths = _lengths(shape) + _lengths(more)
+        known = math.prod(length for length in lengths if length != -1)
+        if lengths.count(-1) == 1 and known > 0:
+            lengths = tuple(self.size // known if length == -1 else length for length in lengths)
+        if math.prod(lengths) != self.size:
+            raise ValueError(f"{self.size} elements cannot have the shape {lengths}")
+        return self._part(0, lengths, self._dtype)
+
+    def view(self, dtype: DTypeLike) -> Self:
+        """A view of the same bytes as another type. The last dimension takes up any difference."""
+        other = np.dtype(dtype)
+        shape = self._shape
+        if other.itemsize != self._dtype.itemsize:
+            row_bytes = math.prod(shape[-1:]) * self._dtype.itemsize
+            if other.itemsize == 0 or row_bytes % other.itemsize != 0:
+                raise ValueError(f"rows of {row_bytes} bytes do not divide into {other}")
+            shape = (*shape[:-1], row_bytes // other.itemsize)
+        return self._part(0, shape, other)
+
+    def _matching(self, array: object, what: str) -> NDArray[Any]:
+        typed = as_array(array, what)
+        if typed.dtype != self._dtype:
+            raise TypeError(f"the buffer holds {self._dtype}, and {what} {typed.dtype}")
+        if typed.shape != self._shape:
+            raise ValueError(f"the buffer has the shape {self._shape}, and {what} {typed.shape}")
+        return typed
+
+    def _source(self, array: object) -> NDArray[Any]:
+        source = self._matching(array, "the array")
+        return source if source.flags.c_contiguous else source.copy()
+
+    def read(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        """Copy it into a new array, or into `out`, which has its dtype and shape."""
+        out = np.empty(self._shape, self._dtype) if out is None else out
+        self._transfer(self._matching(out, "`out`"), True, True)
+        return out
+
+    def write(self, array: NDArray[Any]) -> None:
+        """Copy in an array of its dtype and shape."""
+        self._transfer(self._source(array), False, True)
+
+    def read_async(self, out: NDArray[Any]) -> Event:
+        """Start a read. Leave `out` alone until the Event has finished."""
+        return self._transfer(self._matching(out, "`out`"), True, False)
+
+    def write_async(self, array: NDArray[Any]) -> Event:
+        """Start a write. Leave `array` alone until the Event has finished."""
+        return self._transfer(self._source(array), False, False)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a Buffer becomes an array without a copy only through map()")
+        return self.read() if dtype is None else self.read().astype(dtype, copy=False)
+
+    @contextlib.contextmanager
+    def map(self, access: AccessLike = Access.READ_WRITE) -> Iterator[NDArray[Any]]:
+        """Lend its memory to a `with` block, as an array that is no copy.
+
+        Work that conflicts with `access` waits until the block ends. The array is read-only after
+        that, and what it holds is unspecified.
+        """
+        mapping = _core.Mapping()
+        try:
+            pages = mapping.map(self, member_of(Access, access))
+            array = np.frombuffer(pages, self._dtype).reshape(self._shape)
+            try:
+                yield array
+            finally:
+                array.flags.writeable = False
+        finally:
+            mapping.close()

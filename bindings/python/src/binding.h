@@ -24,6 +24,11 @@
     X(threads)                                                                                     \
     X(object)                                                                                      \
     X(runtime)                                                                                     \
+    X(bell)                                                                                        \
+    X(event)                                                                                       \
+    X(options)                                                                                     \
+    X(kernel)                                                                                      \
+    X(mapping)                                                                                     \
     X(buffer)                                                                                      \
     X(actor_type)                                                                                  \
     /* the end of the list */
@@ -65,6 +70,16 @@ static inline PyObject *gbpy_none(int result)
     return result == 0 ? Py_NewRef(Py_None) : NULL;
 }
 
+/* Sets aside the exception, if there is one, for work that may raise another. Restoring it replaces
+ * any such, and says whether there was one to restore. */
+typedef struct gbpy_saved_error {
+    PyObject *type;
+    PyObject *value;
+    PyObject *traceback;
+} gbpy_saved_error;
+gbpy_saved_error gbpy_error_save(void);
+bool gbpy_error_restore(gbpy_saved_error saved);
+
 /* ---- Values (convert.c) ---- */
 
 /* Converters for "O&", so they give 1 or 0. */
@@ -93,8 +108,12 @@ typedef struct gbpy_kind {
     gb_status (*release)(void *handle);
     /* If so, `release` runs without the GIL, on any thread, and Ctrl-C ends the wait for it. */
     bool release_may_block;
-    /* Optional. Called when closing begins, each time, while calls may still be using the handle.
-     */
+    /* Optional. Whether a release that may block is better made on this thread, this time. */
+    bool (*releases_here)(gbpy_object *object);
+    /* Work may be waiting for it, so a runtime closes it before it waits for that work. */
+    bool is_mapping;
+    /* Optional. Called each time that closing begins, while calls may still be using the handle.
+     * It may also give 1, with an exception to raise once closing has ended. */
     int (*begin_close)(gbpy_object *object);
     /* Optional. Called once, when the handle is gone, to drop what it was using. */
     void (*released)(gbpy_object *object);
@@ -112,6 +131,7 @@ struct gbpy_object {
     size_t users;          /* calls that are using the handle; a runtime counts its objects' too */
     unsigned generation;   /* gbpy_generation when it was opened */
     bool is_closed;        /* no new call may begin */
+    bool is_stranded;      /* it has a reference to itself, since its finalizer left the handle */
     LIST_ENTRY(gbpy_object) link;
 };
 
@@ -119,8 +139,9 @@ struct gbpy_runtime {
     gbpy_object base; /* the handle is a gb_runtime */
     LIST_HEAD(, gbpy_object) objects;
     TAILQ_HEAD(gbpy_works, gbpy_work) works; /* not yet settled, the oldest first (work.h) */
-    LIST_HEAD(, gbpy_loan) loans;            /* arrays that those use (loan.h) */
-    size_t keepers;                          /* see gbpy_runtime_keep */
+    void *loans;       /* a tsearch tree of the arrays that those use (loan.h) */
+    size_t late_loans; /* of those, how many are being returned in the background */
+    size_t keepers;    /* see gbpy_runtime_keep */
 };
 
 extern PyTypeObject *gbpy_object_type;
@@ -144,6 +165,11 @@ void gbpy_drop(gbpy_object *object);
 
 /* close(). After Ctrl-C the object stays closed to new calls, and closing again goes on waiting. */
 int gbpy_close(gbpy_object *object);
+
+/* Its two ways. A thread that is inside a call or a callback takes the second, which does not wait.
+ */
+int gbpy_close_here(gbpy_object *object);
+int gbpy_close_elsewhere(gbpy_object *object);
 
 /* ---- The runtime (runtime.c) ---- */
 

@@ -1,6 +1,8 @@
 /* Buffers: making, wrapping and viewing them. _buffer.py adds their dtype and shape. */
 #include "buffer.h"
 
+#include "work.h"
+
 PyTypeObject *gbpy_buffer_type;
 
 static gb_type number_type(char code, Py_ssize_t size_bytes)
@@ -36,10 +38,8 @@ gbpy_element gbpy_element_of(const Py_buffer *view)
     const char own_order = PY_LITTLE_ENDIAN ? '<' : '>';
     format += *format == '@' || *format == '=' || *format == '^' || *format == own_order;
     const bool is_single = format[0] != '\0' && format[1] == '\0';
-    return (gbpy_element){.type = is_single ? number_type(*format, view->itemsize) : GB_TYPE_BYTES,
-                          .is_struct = *format == 'T',
-                          .is_bool = is_single && *format == '?',
-                          .size_bytes = (uint64_t)view->itemsize};
+    return (gbpy_element){is_single ? number_type(*format, view->itemsize) : GB_TYPE_BYTES,
+                          (uint64_t)view->itemsize};
 }
 
 static gb_status release(void *handle)
@@ -47,18 +47,30 @@ static gb_status release(void *handle)
     return gb_buffer_release(handle);
 }
 
-static void return_memory(gbpy_object *object)
+static int end_mappings(gbpy_object *object)
 {
-    PyBuffer_Release(&((gbpy_buffer *)object)->memory);
+    return gbpy_end_mappings((gbpy_buffer *)object);
+}
+
+static bool is_prompt(gbpy_object *object)
+{
+    return gbpy_is_prompt((gbpy_buffer *)object);
 }
 
 static const gbpy_kind buffer_kind = {.name = "buffer", .release = release};
-static const gbpy_kind wrap_kind = {
-    .name = "buffer", .release = release, .release_may_block = true, .released = return_memory};
+static const gbpy_kind wrap_kind = {.name = "buffer",
+                                    .release = release,
+                                    .release_may_block = true,
+                                    .releases_here = is_prompt,
+                                    .begin_close = end_mappings};
 
 int gbpy_buffer_open(gbpy_buffer *buffer, gbpy_runtime *runtime, gb_buffer *handle, bool is_wrap)
 {
-    return gbpy_open(&buffer->base, is_wrap ? &wrap_kind : &buffer_kind, runtime, handle);
+    if (gbpy_open(&buffer->base, is_wrap ? &wrap_kind : &buffer_kind, runtime, handle) < 0) {
+        return -1;
+    }
+    buffer->is_wrap = is_wrap;
+    return 0;
 }
 
 static PyObject *create(gbpy_buffer *self, PyObject *args)
@@ -73,6 +85,62 @@ static PyObject *create(gbpy_buffer *self, PyObject *args)
     int result = gbpy_check(gb_buffer_create(runtime->base.handle, size_bytes, &handle));
     result = result == 0 ? gbpy_buffer_open(self, runtime, handle, false) : result;
     gbpy_leave(&runtime->base);
+    return gbpy_none(result);
+}
+
+static int wrap_entered(gbpy_buffer *self, gbpy_runtime *runtime, PyObject *memory,
+                        gb_access access)
+{
+    Py_buffer view;
+    if (gbpy_borrow(memory, access != GB_READ, "the array", &view) < 0) {
+        return -1;
+    }
+    gb_buffer *handle = NULL;
+    const bool is_open = gbpy_wait_for_array(runtime, &view) == 0 &&
+                         gbpy_check(gb_buffer_wrap(runtime->base.handle, view.buf,
+                                                   (uint64_t)view.len, access, &handle)) == 0 &&
+                         gbpy_buffer_open(self, runtime, handle, true) == 0;
+    if (is_open) {
+        self->base.kept = Py_NewRef(memory);
+    }
+    PyBuffer_Release(&view);
+    return is_open ? 0 : -1;
+}
+
+/* It takes a memoryview that nothing else has, which keeps the array in place. */
+static PyObject *wrap(gbpy_buffer *self, PyObject *args)
+{
+    gbpy_runtime *runtime = NULL;
+    PyObject *memory = NULL;
+    int access = 0;
+    if (!PyArg_ParseTuple(args, "O!O!i", gbpy_runtime_type, &runtime, &PyMemoryView_Type, &memory,
+                          &access) ||
+        gbpy_enter(&runtime->base) < 0) {
+        return NULL;
+    }
+    const int result = wrap_entered(self, runtime, memory, (gb_access)access);
+    gbpy_leave(&runtime->base);
+    return gbpy_none(result);
+}
+
+static PyObject *make_view(gbpy_buffer *self, PyObject *args)
+{
+    gbpy_buffer *parent = NULL;
+    uint64_t offset_bytes = 0;
+    uint64_t size_bytes = 0;
+    if (!PyArg_ParseTuple(args, "O!O&O&", gbpy_buffer_type, &parent, gbpy_to_u64, &offset_bytes,
+                          gbpy_to_u64, &size_bytes) ||
+        gbpy_enter(&parent->base) < 0) {
+        return NULL;
+    }
+    gb_buffer *handle = NULL;
+    int result = gbpy_check(gb_buffer_view(parent->base.handle, offset_bytes, size_bytes, &handle));
+    result = result == 0 ? gbpy_buffer_open(self, parent->base.runtime, handle, false) : result;
+    if (result == 0) {
+        self->base.kept = Py_NewRef((PyObject *)gbpy_buffer_root(parent));
+        self->is_view = true;
+    }
+    gbpy_leave(&parent->base);
     return gbpy_none(result);
 }
 
@@ -91,6 +159,9 @@ static PyObject *set_element(gbpy_buffer *self, PyObject *sample)
 int gbpy_add_buffer(PyObject *module)
 {
     static PyMethodDef methods[] = {{"_create", GBPY_METHOD(create), METH_VARARGS, NULL},
+                                    {"_wrap", GBPY_METHOD(wrap), METH_VARARGS, NULL},
+                                    {"_view", GBPY_METHOD(make_view), METH_VARARGS, NULL},
+                                    {"_transfer", GBPY_METHOD(gbpy_transfer), METH_VARARGS, NULL},
                                     {"_set_element", GBPY_METHOD(set_element), METH_O, NULL},
                                     {0}};
     static PyType_Slot slots[] = {{Py_tp_methods, methods}, {0}};

@@ -7,18 +7,17 @@
 /* What an array's or a buffer's elements are, as far as a parameter cares. */
 typedef struct gbpy_element {
     gb_type type; /* GB_TYPE_BYTES for all but the plain numbers */
-    bool is_struct;
-    bool is_bool;
     uint64_t size_bytes;
 } gbpy_element;
 
 gbpy_element gbpy_element_of(const Py_buffer *view);
 
+/* The handle is a gb_buffer. `kept` is a view's root, or what keeps a wrap's memory in place. */
 typedef struct gbpy_buffer {
-    gbpy_object base; /* the handle is a gb_buffer */
+    gbpy_object base;
     gbpy_element element;
-    bool is_read_only;
-    Py_buffer memory; /* of a wrap, until it is released */
+    bool is_wrap;
+    bool is_view;
 } gbpy_buffer;
 
 extern PyTypeObject *gbpy_buffer_type;
@@ -26,5 +25,25 @@ extern PyTypeObject *gbpy_buffer_type;
 /* Gives a new Buffer a handle that was made elsewhere, as gbpy_open does. Releasing a wrap blocks.
  * Python then calls the Buffer's _describe. */
 int gbpy_buffer_open(gbpy_buffer *buffer, gbpy_runtime *runtime, gb_buffer *handle, bool is_wrap);
+
+/* What an open buffer is a view of, or else itself. */
+static inline gbpy_buffer *gbpy_buffer_root(gbpy_buffer *buffer)
+{
+    return buffer->is_view ? (gbpy_buffer *)buffer->base.kept : buffer;
+}
+
+/* Buffer._transfer (transfer.c). */
+PyObject *gbpy_transfer(gbpy_buffer *self, PyObject *args);
+
+/* ---- Mappings (mapping.c) ---- */
+
+/* Whether this thread has mapped a part of the buffer's root; or, for NULL, of any. */
+bool gbpy_thread_has_mapped(const gbpy_runtime *runtime, gbpy_buffer *buffer);
+
+/* Whether to make a call that waits for the buffer on this thread, as it is: there is no work to
+ * wait for, or there may be some that only this thread can be told it would wait for in vain. */
+bool gbpy_is_prompt(gbpy_buffer *buffer);
+
+int gbpy_end_mappings(gbpy_buffer *root);
 
 #endif

@@ -16,3 +16,18 @@ PyObject *gbpy_raise(gb_status status)
     }
     return NULL;
 }
+
+gbpy_saved_error gbpy_error_save(void)
+{
+    gbpy_saved_error saved;
+    PyErr_Fetch(&saved.type, &saved.value, &saved.traceback);
+    return saved;
+}
+
+bool gbpy_error_restore(gbpy_saved_error saved)
+{
+    if (saved.type != NULL) {
+        PyErr_Restore(saved.type, saved.value, saved.traceback);
+    }
+    return saved.type != NULL;
+}

@@ -22,6 +22,9 @@ typedef struct gbpy_kernel {
 
 extern PyTypeObject *gbpy_kernel_type;
 
+/* A call of the kernel, or its launch() (launch.c). */
+PyObject *gbpy_launch(gbpy_kernel *kernel, PyObject *args, PyObject *kwargs, bool waits);
+
 /* ---- Options (options.c) ---- */
 
 /* It points into itself and into the keywords that it was read from. */
@@ -29,9 +32,10 @@ typedef struct gbpy_options {
     gb_launch_desc desc;
     gb_retry_rule retry;
     gb_trace_context trace;
-    PyObject *split;  /* borrowed: a Split, or NULL */
-    PyObject *device; /* the str that `desc.device` points into, or NULL */
-    bool has_timeout;
+    gb_split_desc split; /* its `struct_size` is 0 if there is none */
+    PyObject *device;    /* these three: what the descriptors point into, or NULL */
+    PyObject *tenant;
+    PyObject *packed_split;
 } gbpy_options;
 
 /* Reads the keywords of `kwargs`, which may be NULL, that are options: size, local, device,
@@ -39,6 +43,11 @@ typedef struct gbpy_options {
  * them there were, or -1. gbpy_options_finish follows either way. */
 Py_ssize_t gbpy_options_read(gbpy_options *options, PyObject *kwargs);
 void gbpy_options_finish(gbpy_options *options);
+
+bool gbpy_is_option(PyObject *keyword);
+
+/* For "O&": a Priority, its name, or None. */
+int gbpy_to_priority(PyObject *value, void *priority);
 
 /* ---- Arguments (arguments.c) ---- */
 
@@ -63,10 +72,13 @@ int gbpy_arguments_bind(gbpy_arguments *arguments, gbpy_kernel *kernel, PyObject
                         PyObject *kwargs, gbpy_special_argument special);
 void gbpy_arguments_finish(gbpy_arguments *arguments);
 
+/* Whether they are plainly the parameter's numbers. If not, Kernel._check_elements decides. */
+bool gbpy_element_suits(gbpy_element element, const gbpy_param *param);
+
 /* ---- Submitting (work.c) ---- */
 
 /* Called without the GIL, and again while GB_LAUNCH_NO_BLOCK in `desc` makes it give
- * GB_ERROR_BUSY. */
+ * GB_ERROR_BUSY. One that leaves `event` NULL has done its work. */
 typedef gb_status (*gbpy_submit_function)(void *context, const gb_launch_desc *desc,
                                           gb_event **event);
 

@@ -97,6 +97,10 @@ static int end_release(gbpy_object *object, gb_status status)
             object->kind->released(object);
         }
         Py_CLEAR(object->kept);
+        if (object->is_stranded) {
+            object->is_stranded = false;
+            Py_DECREF((PyObject *)object);
+        }
     }
     gbpy_drop(object);
     return result;
@@ -127,6 +131,11 @@ static int release(gbpy_object *object)
     if (!object->kind->release_may_block) {
         return end_release(object, object->kind->release(object->handle));
     }
+    if (object->kind->releases_here != NULL && object->kind->releases_here(object)) {
+        gb_status status = GB_OK;
+        GBPY_UNLOCKED(status, object->kind->release(object->handle));
+        return end_release(object, status);
+    }
     closing *task = malloc(sizeof *task);
     if (task == NULL) {
         gbpy_drop(object);
@@ -142,11 +151,8 @@ static int release(gbpy_object *object)
     return end_release(object, status);
 }
 
-static int close_here(gbpy_object *object)
+static int release_when_unused(gbpy_object *object)
 {
-    if (object->kind->begin_close != NULL && object->kind->begin_close(object) < 0) {
-        return -1;
-    }
     for (unsigned naps = 0; object->users != 0;) {
         if (gbpy_nap(&naps) < 0) {
             return -1;
@@ -156,22 +162,52 @@ static int close_here(gbpy_object *object)
     return object->handle != NULL && !is_kept ? release(object) : 0;
 }
 
+int gbpy_close_here(gbpy_object *object)
+{
+    if (object->handle == NULL) {
+        return 0;
+    }
+    Py_INCREF((PyObject *)object);
+    gbpy_this_thread.depth++;
+    object->is_closed = true;
+    int result = object->kind->begin_close != NULL ? object->kind->begin_close(object) : 0;
+    if (result >= 0) {
+        gbpy_saved_error earlier = gbpy_error_save();
+        result = release_when_unused(object);
+        result = gbpy_error_restore(earlier) ? -1 : result;
+    }
+    gbpy_this_thread.depth--;
+    Py_DECREF((PyObject *)object);
+    return result;
+}
+
 static gb_status do_nothing(gbpy_errand *Py_UNUSED(errand))
 {
     return GB_OK;
 }
 
-/* This thread is no callback of the library's, so it may wait for those. */
 static void close_abandoned(gbpy_errand *errand)
 {
     gbpy_object *object = ((closing *)errand)->object;
     free(errand);
-    gbpy_this_thread.depth--;
-    if (object->handle != NULL && close_here(object) < 0) {
+    if (gbpy_close_here(object) < 0) {
         PyErr_WriteUnraisable((PyObject *)object);
     }
     Py_DECREF((PyObject *)object);
-    gbpy_this_thread.depth++;
+}
+
+int gbpy_close_elsewhere(gbpy_object *object)
+{
+    closing *task = malloc(sizeof *task);
+    if (task == NULL) {
+        PyErr_NoMemory();
+        return -1;
+    }
+    object->is_closed = true;
+    Py_INCREF((PyObject *)object);
+    *task = (closing){{.run = do_nothing, .abandoned = close_abandoned}, object};
+    gbpy_errand_start(&task->errand);
+    return 0;
 }
 
 int gbpy_close(gbpy_object *object)
@@ -179,20 +215,10 @@ int gbpy_close(gbpy_object *object)
     if (object->handle == NULL || object->generation != gbpy_generation) {
         return 0;
     }
-    object->is_closed = true;
     /* A signal's handler, a callback or a finalizer would wait for the call that it interrupted. */
-    if (gbpy_this_thread.depth == 0 || (object->users == 0 && !object->kind->release_may_block)) {
-        return close_here(object);
-    }
-    closing *task = malloc(sizeof *task);
-    if (task == NULL) {
-        PyErr_NoMemory();
-        return -1;
-    }
-    Py_INCREF((PyObject *)object);
-    *task = (closing){{.run = do_nothing, .abandoned = close_abandoned}, object};
-    gbpy_errand_start(&task->errand);
-    return 0;
+    const bool may_wait = object->users != 0 || object->kind->release_may_block;
+    return may_wait && gbpy_this_thread.depth != 0 ? gbpy_close_elsewhere(object)
+                                                   : gbpy_close_here(object);
 }
 
 static void finalize(PyObject *self)
@@ -201,8 +227,7 @@ static void finalize(PyObject *self)
     if (object->handle == NULL) {
         return;
     }
-    PyObject *exception[3];
-    PyErr_Fetch(&exception[0], &exception[1], &exception[2]);
+    const gbpy_saved_error earlier = gbpy_error_save();
     if (!gbpy_is_exiting && gbpy_close(object) < 0) {
         if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) {
             PyErr_Clear();
@@ -211,12 +236,11 @@ static void finalize(PyObject *self)
             PyErr_WriteUnraisable(self);
         }
     }
-    /* A finalizer runs once. What it could not release stays for good, with all that it uses. */
-    if (object->handle != NULL && object->users == 0 &&
-        !(object->is_closed && Py_REFCNT(self) > 1)) {
+    if (object->handle != NULL && !object->is_stranded) {
+        object->is_stranded = true;
         Py_INCREF(self);
     }
-    PyErr_Restore(exception[0], exception[1], exception[2]);
+    gbpy_error_restore(earlier);
 }
 
 static int traverse(PyObject *self, visitproc visit, void *arg)
@@ -236,7 +260,11 @@ static void dealloc(PyObject *self)
     PyTypeObject *type = Py_TYPE(self);
     PyObject_GC_UnTrack(self);
     if (object->handle != NULL) {
-        return; /* as in the finalizer, which a subclass may have replaced */
+        /* A subclass has replaced the finalizer. The handle is left for its runtime to release. */
+        object->is_stranded = true;
+        Py_SET_REFCNT(self, 1);
+        PyObject_GC_Track(self);
+        return;
     }
     Py_XDECREF(object->kept);
     if (object->kind != NULL && !is_runtime(object)) {

@@ -1,5 +1,5 @@
 /* The runtime's object: making it, waiting for its work, and closing it with all that it has. */
-#include "binding.h"
+#include "work.h"
 
 PyTypeObject *gbpy_runtime_type;
 
@@ -8,41 +8,71 @@ static gb_status destroy(void *handle)
     return gb_runtime_destroy(handle);
 }
 
-/* A failure is kept for the end, since the runtime goes all the same. */
-static int close_objects(gbpy_runtime *runtime)
+static gbpy_object *next_to_close(gbpy_runtime *runtime, bool only_mappings)
 {
-    PyObject *failure[3] = {NULL, NULL, NULL};
+    gbpy_object *object = LIST_FIRST(&runtime->objects);
+    while (object != NULL && only_mappings && !object->kind->is_mapping) {
+        object = LIST_NEXT(object, link);
+    }
+    return object;
+}
+
+/* The first failure of an object that has gone all the same is kept, and closing goes on. */
+static int close_objects(gbpy_runtime *runtime, bool only_mappings, gbpy_saved_error *failure)
+{
     int result = 0;
-    for (gbpy_object *object; result == 0 && (object = LIST_FIRST(&runtime->objects)) != NULL;) {
+    for (gbpy_object *object; result == 0 && (object = next_to_close(runtime, only_mappings));) {
         Py_INCREF((PyObject *)object);
-        result = gbpy_close(object);
+        result = gbpy_close_here(object);
         if (result < 0 && object->handle == NULL && PyErr_ExceptionMatches(PyExc_Exception)) {
-            if (failure[0] == NULL) {
-                PyErr_Fetch(&failure[0], &failure[1], &failure[2]);
-            }
+            *failure = failure->type == NULL ? gbpy_error_save() : *failure;
             PyErr_Clear();
             result = 0;
         }
         Py_DECREF((PyObject *)object);
     }
-    if (result == 0 && failure[0] != NULL) {
-        PyErr_Restore(failure[0], failure[1], failure[2]);
-        return -1;
+    return result;
+}
+
+/* A call on another thread may be waiting for a mapping, or be about to make one. */
+static int await_calls(gbpy_runtime *runtime, gbpy_saved_error *failure)
+{
+    for (unsigned naps = 0; close_objects(runtime, true, failure) == 0;) {
+        if (runtime->base.users == 0) {
+            return 0;
+        }
+        if (gbpy_nap(&naps) < 0) {
+            break;
+        }
     }
-    for (int i = 0; i < 3; i++) {
-        Py_XDECREF(failure[i]);
+    return -1;
+}
+
+static int finish_works(gbpy_runtime *runtime)
+{
+    int result = 0;
+    gbpy_hold(&runtime->base);
+    for (gbpy_work *work; result >= 0 && (work = TAILQ_FIRST(&runtime->works)) != NULL;) {
+        work->references++;
+        result = gbpy_work_wait(runtime, work, GB_WAIT_FOREVER);
+        gbpy_work_release(work);
     }
+    gbpy_drop(&runtime->base);
     return result;
 }
 
 static int begin_close(gbpy_object *object)
 {
-    for (unsigned naps = 0; object->users != 0;) {
-        if (gbpy_nap(&naps) < 0) {
-            return -1;
-        }
+    gbpy_runtime *runtime = object->runtime;
+    gbpy_saved_error failure = {0};
+    if (await_calls(runtime, &failure) < 0 || finish_works(runtime) < 0 ||
+        close_objects(runtime, false, &failure) < 0) {
+        Py_XDECREF(failure.type);
+        Py_XDECREF(failure.value);
+        Py_XDECREF(failure.traceback);
+        return -1;
     }
-    return close_objects(object->runtime);
+    return gbpy_error_restore(failure);
 }
 
 static const gbpy_kind runtime_kind = {
@@ -57,12 +87,11 @@ void gbpy_runtime_keep(gbpy_runtime *runtime)
 void gbpy_runtime_let_go(gbpy_runtime *runtime)
 {
     if (--runtime->keepers == 0 && runtime->base.is_closed && !gbpy_is_exiting) {
-        PyObject *exception[3];
-        PyErr_Fetch(&exception[0], &exception[1], &exception[2]);
+        const gbpy_saved_error earlier = gbpy_error_save();
         if (gbpy_close(&runtime->base) < 0) {
             PyErr_WriteUnraisable((PyObject *)runtime);
         }
-        PyErr_Restore(exception[0], exception[1], exception[2]);
+        gbpy_error_restore(earlier);
     }
     Py_DECREF((PyObject *)runtime);
 }
@@ -104,16 +133,49 @@ static gb_status attempt_wait(void *handle, uint64_t timeout_ns)
     return gb_runtime_wait(handle, timeout_ns);
 }
 
+static int wait_entered(gbpy_runtime *self, uint64_t timeout_ns)
+{
+    gb_runtime *handle = self->base.handle;
+    gb_status status =
+        timeout_ns == GB_WAIT_FOREVER ? gb_runtime_check_mappings(handle, NULL) : GB_OK;
+    if (gbpy_check(status) < 0 || gbpy_wait(NULL, attempt_wait, handle, timeout_ns, &status) < 0 ||
+        gbpy_check(status) < 0) {
+        return -1;
+    }
+    return gbpy_works_settle(self) == 0 ? gbpy_await_returns(self) : -1;
+}
+
 static PyObject *wait_for_work(gbpy_runtime *self, PyObject *timeout)
 {
     uint64_t timeout_ns = 0;
     if (!gbpy_to_timeout(timeout, &timeout_ns) || gbpy_enter(&self->base) < 0) {
         return NULL;
     }
-    gb_status status = GB_OK;
-    int result = gbpy_wait(&self->base, attempt_wait, self->base.handle, timeout_ns, &status);
-    result = result == 0 ? gbpy_check(status) : result;
+    const int result = wait_entered(self, timeout_ns);
     gbpy_leave(&self->base);
+    return gbpy_none(result);
+}
+
+/* Cancels what Python has submitted, and waits for the closing no longer than `timeout`. */
+static PyObject *close_in_haste(gbpy_runtime *self, PyObject *timeout)
+{
+    uint64_t timeout_ns = 0;
+    if (!gbpy_to_timeout(timeout, &timeout_ns)) {
+        return NULL;
+    }
+    if (self->base.handle == NULL || self->base.generation != gbpy_generation) {
+        Py_RETURN_NONE;
+    }
+    gbpy_work *work = NULL;
+    TAILQ_FOREACH_REVERSE (work, &self->works, gbpy_works, link) {
+        gbpy_work_cancel(work);
+    }
+    int result = gbpy_close_elsewhere(&self->base);
+    const uint64_t start_ns = gbpy_now_ns();
+    for (unsigned naps = 0;
+         result == 0 && self->base.handle != NULL && gbpy_now_ns() - start_ns < timeout_ns;) {
+        result = gbpy_nap(&naps);
+    }
     return gbpy_none(result);
 }
 
@@ -121,6 +183,7 @@ int gbpy_add_runtime(PyObject *module)
 {
     static PyMethodDef methods[] = {{"_open", GBPY_METHOD(open_runtime), METH_VARARGS, NULL},
                                     {"_wait", GBPY_METHOD(wait_for_work), METH_O, NULL},
+                                    {"_close_in_haste", GBPY_METHOD(close_in_haste), METH_O, NULL},
                                     {0}};
     static PyType_Slot slots[] = {{Py_tp_methods, methods}, {0}};
     static PyType_Spec spec = {"gpubridge._core.Runtime", sizeof(gbpy_runtime), 0,

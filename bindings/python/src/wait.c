@@ -131,10 +131,9 @@ static gb_status join(void *context, uint64_t timeout_ns)
 /* Cleans up on this thread, which keeps its exception. */
 static void abandon_here(gbpy_errand *errand)
 {
-    PyObject *exception[3];
-    PyErr_Fetch(&exception[0], &exception[1], &exception[2]);
+    const gbpy_saved_error earlier = gbpy_error_save();
     errand->abandoned(errand);
-    PyErr_Restore(exception[0], exception[1], exception[2]);
+    gbpy_error_restore(earlier);
 }
 
 int gbpy_errand_run(gbpy_errand *errand)

@@ -1,0 +1,96 @@
+/* Calling a kernel, and launching one for an Event.
+ *
+ * The library runs tiny work, and all work under `cpu.threads: 1`, on the calling thread, where
+ * Ctrl-C cannot end it. So a call allows that only if one about as heavy has been brief before. */
+#include "launch.h"
+#include "loan.h"
+
+#include <math.h>
+
+#define BRIEF_NS 1000000
+/* How much heavier than a brief launch another may be, and still be taken for brief. */
+#define LEEWAY 16
+
+typedef struct launching {
+    gb_kernel *kernel;
+    gbpy_options options;
+    gbpy_arguments arguments;
+} launching;
+
+static gb_status submit(void *context, const gb_launch_desc *desc, gb_event **event)
+{
+    const launching *launch = context;
+    const gbpy_arguments *arguments = &launch->arguments;
+    return launch->options.split.struct_size != 0
+               ? gb_launch_split(launch->kernel, desc, &launch->options.split, arguments->args,
+                                 arguments->count, event)
+               : gb_launch(launch->kernel, desc, arguments->args, arguments->count, event);
+}
+
+/* Its work items, bytes and numbers all make a launch heavier: any number may be a loop's count. */
+static double weigh(const launching *launch)
+{
+    const gb_range *range = &launch->options.desc.range;
+    double bytes = 1;
+    double numbers = 1;
+    for (size_t i = 0; i < launch->arguments.count; i++) {
+        const gb_arg *arg = &launch->arguments.args[i];
+        if (arg->kind == GB_ARG_BUFFER) {
+            const gbpy_pin *array = launch->arguments.arrays[i];
+            bytes +=
+                array != NULL ? (double)array->view.len : (double)gb_buffer_size(arg->as.buffer);
+        } else if (arg->type >= GB_TYPE_F32) {
+            const double number = arg->type == GB_TYPE_F32 ? arg->as.f32 : arg->as.f64;
+            numbers += isfinite(number) ? fabs(number) : 0;
+        } else if (arg->type != GB_TYPE_BYTES) {
+            numbers += arg->type == GB_TYPE_I32   ? fabs((double)arg->as.i32)
+                       : arg->type == GB_TYPE_I64 ? fabs((double)arg->as.i64)
+                                                  : (double)arg->as.u64;
+        }
+    }
+    return bytes * numbers *
+           (1 + (double)range->global[0] * (double)range->global[1] * (double)range->global[2]);
+}
+
+static PyObject *run(gbpy_kernel *kernel, launching *launch, bool waits)
+{
+    gbpy_runtime *runtime = kernel->base.runtime;
+    gb_launch_desc *desc = &launch->options.desc;
+    if (desc->range.dimensions == 0 && !kernel->info.has_own_range) {
+        return PyErr_Format(PyExc_TypeError, "'%s' needs `size`, its number of work items",
+                            kernel->info.id);
+    }
+    const double weight = waits ? weigh(launch) : INFINITY;
+    if (weight >= kernel->brief_weight || !TAILQ_EMPTY(&runtime->works)) {
+        desc->flags |= GB_LAUNCH_NO_BLOCK;
+    }
+    const uint64_t start_ns = gbpy_now_ns();
+    PyObject *result = gbpy_submit(runtime, &launch->arguments, desc, submit, launch, waits);
+    if (waits && gbpy_now_ns() - start_ns > BRIEF_NS) {
+        kernel->brief_weight = fmin(kernel->brief_weight, weight);
+    } else if (waits && result != NULL) {
+        kernel->brief_weight = fmax(kernel->brief_weight, weight * LEEWAY);
+    }
+    return result;
+}
+
+PyObject *gbpy_launch(gbpy_kernel *kernel, PyObject *args, PyObject *kwargs, bool waits)
+{
+    if (gbpy_enter(&kernel->base) < 0) {
+        return NULL;
+    }
+    launching launch;
+    launch.kernel = kernel->base.handle;
+    PyObject *result = NULL;
+    const Py_ssize_t option_count = gbpy_options_read(&launch.options, kwargs);
+    if (option_count >= 0) {
+        PyObject *rest = kwargs != NULL && PyDict_Size(kwargs) != option_count ? kwargs : NULL;
+        if (gbpy_arguments_bind(&launch.arguments, kernel, args, rest, NULL) == 0) {
+            result = run(kernel, &launch, waits);
+        }
+        gbpy_arguments_finish(&launch.arguments);
+    }
+    gbpy_options_finish(&launch.options);
+    gbpy_leave(&kernel->base);
+    return result;
+}
