@@ -48,6 +48,15 @@ plugins_are_found_beside_a_static_program() {
     loads_plugins_from app/gpubridge app/static
 }
 
+the_man_page_and_the_completions_are_where_they_are_looked_for() {
+  local share=$prefix/share
+  grep -F "gpubridge $VERSION" "$share/man/man1/gpubridge.1" &&
+    XDG_DATA_DIRS=$share bash -c 'source /usr/share/bash-completion/bash_completion
+      _completion_loader gpubridge; declare -F _gpubridge' &&
+    grep -x '#compdef gpubridge' "$share/zsh/site-functions/_gpubridge" &&
+    [[ -s $share/fish/vendor_completions.d/gpubridge.fish ]]
+}
+
 the_command_finds_its_library() {
   [[ $(ldd "$prefix/bin/gpubridge") == *"libgpubridge.so."*" => $prefix/"* &&
     $("$prefix/bin/gpubridge" kernels) == *saxpy* ]]
@@ -150,6 +159,7 @@ tests=(
 )
 [[ ! -e $BUILD/bin/gpubridge ]] || tests+=(
   the_command_finds_its_library
+  the_man_page_and_the_completions_are_where_they_are_looked_for
   a_cxx_project_with_spaces_in_its_paths_embeds_kernels
   each_instruction_set_has_its_own_registers
   a_module_builds_by_hand_under_strict_warnings
