@@ -18,10 +18,10 @@ add_executable(static main.c)
 target_link_libraries(static PRIVATE gpubridge::gpubridge_static)
 
 add_executable(shared-cxx main.cpp)
-target_link_libraries(shared-cxx PRIVATE gpubridge::gpubridge)
+target_link_libraries(shared-cxx PRIVATE gpubridge::cpp)
 
 add_executable(static-cxx main.cpp)
-target_link_libraries(static-cxx PRIVATE gpubridge::gpubridge_static)
+target_link_libraries(static-cxx PRIVATE gpubridge::cpp_static)
 
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS "-O0;-g0") # in half the time
 set_target_properties(shared PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
