@@ -11,7 +11,7 @@ from . import _core
 
 def main() -> NoReturn:
     # Beside the extension, which an editable install keeps apart from this file.
-    program = Path(_core.__file__).parent / "bin" / "gpubridge"
+    program = str(Path(_core.__file__).parent / "bin" / "gpubridge")
     # Python ignores these, and the command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
