@@ -83,6 +83,14 @@ install_the_build() {
 # numpy CODE: runs Python, with NumPy as `np`.
 numpy() { "$PYTHON" -c "import numpy as np; $1"; }
 
+# await_words WORDS FILE: for up to a minute.
+await_words() {
+  for _ in {1..600}; do
+    ! grep -qsF "$1" "$2" || return 0
+    sleep 0.1
+  done
+}
+
 # says WORDS...: the last example printed each of them.
 says() {
   local words

@@ -35,3 +35,13 @@ if command -v mpirun.openmpi; then
 else
   skip "Open MPI is not installed" report
 fi
+
+# It is stopped once it is warm, and not by the clock.
+gpubridge() {
+  "$BUILD/bin/gpubridge" "${@/#2s/2min}" >kept &
+  await_words warm: kept
+  kill $!
+  wait $!
+  sed 's/ was run/s were run/' kept
+}
+example keep
