@@ -84,12 +84,18 @@ inline void actors_from_source_are_checked_and_run(void **)
     };
     EXPECT_REFUSED("at `.to`, is ulong, but is int", counter.handler<void(Swapped)>("give"));
 
-    /* Padding that only one side spells out is no difference. */
+    /* Padding that only one side spells out is no difference, and neither are bit-fields. */
     struct Padded {
         uint64_t to;
         int32_t cents;
         char padding[4];
     };
+    struct Bits {
+        uint64_t lane : 8;
+        uint64_t to : 56;
+        int32_t cents;
+    };
+    EXPECT(counter.handler<void(Bits)>("give").kind() == 1);
     const auto give = counter.handler<void(Padded)>("give");
     const auto add = counter.handler<int64_t(int32_t)>("add");
     const gb::Ring counters(counter, {}, 100);

@@ -23,6 +23,36 @@ struct Shape {
     gb_type numbers[most_probed];
 };
 
+struct NumberFacts {
+    const char *name;
+    size_t size_bytes;
+};
+
+inline NumberFacts facts_of(gb_type type) noexcept
+{
+    constexpr NumberFacts facts[] = {{"struct", 1}, {"char", 1},  {"uchar", 1}, {"short", 2},
+                                     {"ushort", 2}, {"int", 4},   {"uint", 4},  {"long", 8},
+                                     {"ulong", 8},  {"float", 4}, {"double", 8}};
+    return facts[static_cast<size_t>(type) < std::size(facts) ? type : GB_TYPE_BYTES];
+}
+
+/* Where a number goes, after others that end at `end_bytes`. */
+inline size_t offset_after(size_t end_bytes, gb_type type) noexcept
+{
+    const size_t size_bytes = facts_of(type).size_bytes;
+    return (end_bytes + size_bytes - 1) / size_bytes * size_bytes;
+}
+
+/* If not, some are bit-fields or are packed, and nothing is known of their offsets. */
+inline bool has_room_for_its_numbers(const Shape &shape) noexcept
+{
+    size_t end_bytes = 0;
+    for (const gb_type type : Span<const gb_type>(shape.numbers, shape.count)) {
+        end_bytes = offset_after(end_bytes, type) + facts_of(type).size_bytes;
+    }
+    return end_bytes <= shape.size_bytes;
+}
+
 /* Becomes any number, and notes which. Nothing else can be made from it, so in an aggregate's
  * initializer it passes through nested structs and arrays to the next number. */
 class Probe
@@ -43,6 +73,7 @@ class Probe
 };
 
 #pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wconversion"
 #pragma GCC diagnostic ignored "-Wmissing-braces"
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
@@ -80,22 +111,10 @@ template <class T> Shape shape_of()
     } else if constexpr (std::is_aggregate_v<T> && !std::is_union_v<T>) {
         if constexpr (count_numbers<T>() > 0) {
             probe<T>(shape, std::make_index_sequence<count_numbers<T>()>());
+            shape.count = has_room_for_its_numbers(shape) ? shape.count : 0;
         }
     }
     return shape;
-}
-
-struct NumberFacts {
-    const char *name;
-    size_t size_bytes;
-};
-
-inline NumberFacts facts_of(gb_type type) noexcept
-{
-    constexpr NumberFacts facts[] = {{"struct", 1}, {"char", 1},  {"uchar", 1}, {"short", 2},
-                                     {"ushort", 2}, {"int", 4},   {"uint", 4},  {"long", 8},
-                                     {"ulong", 8},  {"float", 4}, {"double", 8}};
-    return facts[static_cast<size_t>(type) < std::size(facts) ? type : GB_TYPE_BYTES];
 }
 
 /* Pairs a shape's numbers with a layout's, for as long as they are sure to be at the same offset.
@@ -115,7 +134,7 @@ class Comparison
             return false;
         }
         const gb_type ours = shape_.numbers[next_++];
-        if (next_offset(ours) != offset_bytes) {
+        if (offset_after(end_bytes_, ours) != offset_bytes) {
             return false;
         }
         if (ours != type) {
@@ -131,7 +150,7 @@ class Comparison
     {
         bool goes_on = true;
         for (size_t i = 0; goes_on && i < theirs.count; i++) {
-            goes_on = number(theirs.numbers[i], next_offset(theirs.numbers[i]), "");
+            goes_on = number(theirs.numbers[i], offset_after(end_bytes_, theirs.numbers[i]), "");
         }
     }
 
@@ -161,12 +180,6 @@ class Comparison
     }
 
   private:
-    size_t next_offset(gb_type type) const noexcept
-    {
-        const size_t size_bytes = facts_of(type).size_bytes;
-        return (end_bytes_ + size_bytes - 1) / size_bytes * size_bytes;
-    }
-
     const std::string &subject_;
     const Shape &shape_;
     size_t next_ = 0;
