@@ -5,19 +5,32 @@ add_library(gpubridge_python MODULE
   src/arguments.c
   src/bell.c
   src/buffer.c
+  src/capture.c
+  src/catalog.c
   src/convert.c
+  src/device.c
   src/errors.c
   src/event.c
+  src/explain.c
   src/kernel.c
   src/launch.c
   src/layout.c
   src/loan.c
   src/mapping.c
+  src/metrics.c
   src/module.c
+  src/notices.c
   src/object.c
   src/options.c
+  src/pipeline.c
+  src/policy.c
+  src/record.c
   src/runtime.c
+  src/sequence.c
+  src/service.c
+  src/tenant.c
   src/threads.c
+  src/trace.c
   src/transfer.c
   src/wait.c
   src/work.c

@@ -6,6 +6,18 @@ Importing this package loads no driver. A Runtime does, when it is made.
 from . import _core
 from ._arguments import Local, Output, Param, ParamKind
 from ._buffer import Buffer
+from ._builtins import Builtins
+from ._catalog import Catalog
+from ._device import (
+    BackendInfo,
+    Device,
+    DeviceInfo,
+    DeviceKind,
+    DeviceLoad,
+    Health,
+    PoolStats,
+    Score,
+)
 from ._errors import (
     AlreadyExistsError,
     BusyError,
@@ -37,38 +49,65 @@ from ._errors import (
     UnsupportedError,
 )
 from ._event import Event
+from ._explain import Basis, Candidate, Explanation, Step, Verdict
 from ._kernel import Kernel, Language, Variant
+from ._metrics import Metric, Metrics, MetricType
 from ._options import Access, Division, LaunchOptions, Priority, Retry, Split, WorkOptions
+from ._pipeline import BatchCount, BatchFirst, FlowOptions, Items, Pipeline, Results, Summary
+from ._policy import Policy
 from ._runtime import Runtime
+from ._sequence import Sequence, SequenceStats
+from ._stream import FlowReport, Stream
+from ._tenants import TenantInfo, Tenants
+from ._trace import Span, SpanClock, SpanKind, SpanWaits, Trace, TraceStats
 
 __version__: str = _core.version
 
 __all__ = [
     "Access",
     "AlreadyExistsError",
+    "BackendInfo",
+    "Basis",
+    "BatchCount",
+    "BatchFirst",
     "Buffer",
+    "Builtins",
     "BusyError",
     "CancelledError",
+    "Candidate",
+    "Catalog",
     "ClosedError",
     "CompileError",
     "DamagedError",
     "DataLostError",
     "DependencyError",
+    "Device",
     "DeviceFaultError",
+    "DeviceInfo",
+    "DeviceKind",
+    "DeviceLoad",
     "DeviceLostError",
     "Division",
     "DriverError",
     "Error",
     "Event",
+    "Explanation",
+    "FlowOptions",
+    "FlowReport",
     "ForkedError",
     "HandlerError",
+    "Health",
     "InvalidArgumentError",
+    "Items",
     "Kernel",
     "KernelError",
     "Language",
     "LaunchOptions",
     "LimitError",
     "Local",
+    "Metric",
+    "MetricType",
+    "Metrics",
     "MismatchError",
     "NoDeviceError",
     "NotFoundError",
@@ -78,15 +117,34 @@ __all__ = [
     "Output",
     "Param",
     "ParamKind",
+    "Pipeline",
+    "Policy",
     "PolicyError",
+    "PoolStats",
     "Priority",
     "QuotaError",
+    "Results",
     "Retry",
     "Runtime",
+    "Score",
+    "Sequence",
+    "SequenceStats",
+    "Span",
+    "SpanClock",
+    "SpanKind",
+    "SpanWaits",
     "Split",
+    "Step",
+    "Stream",
+    "Summary",
+    "TenantInfo",
+    "Tenants",
     "TimeoutError",
+    "Trace",
+    "TraceStats",
     "TransientError",
     "UnsupportedError",
     "Variant",
+    "Verdict",
     "WorkOptions",
 ]

@@ -13,6 +13,7 @@ import numpy as np
 from . import _arguments, _core
 from ._arguments import Output, Param
 from ._buffer import Buffer
+from ._explain import Explanation, make_explanation
 from ._options import Access, DeviceLike, member_of, selector_of
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -160,6 +161,10 @@ class Kernel(_core.Kernel):
     def prepare(self, device: DeviceLike = "auto") -> None:
         """Compile and load it now on each device that matches, rather than at its first launch."""
         self._prepare(selector_of(device))
+
+    def explain(self, /, *args: object, **keywords: object) -> Explanation:
+        """Say where a call with these arguments and options would run, and why. Nothing runs."""
+        return make_explanation(*_core.explain(self, args, keywords))
 
     # The extension calls the rest, for arguments that are more than plain numbers.
 

@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, TypeAlias, TypedDict, TypeVar
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar
 
 Member = TypeVar("Member", bound=enum.Enum)
 
@@ -146,6 +146,13 @@ class WorkOptions(TypedDict, total=False):
     tenant: str | HasName | None
     transactional: bool | None
     trace: str | None
+
+
+def check_work_options(options: WorkOptions) -> dict[str, Any]:
+    """For a call that passes its keywords on to one which would take more."""
+    if unknown := options.keys() - WorkOptions.__optional_keys__:
+        raise TypeError(f"there is no option {min(unknown)!r} here")
+    return dict(options)
 
 
 class LaunchOptions(WorkOptions, total=False):

@@ -2,27 +2,44 @@
 
 import atexit
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import DTypeLike, NDArray
 
-from . import _core
+from . import _core, _flow, _log
 from ._buffer import Buffer, ShapeLike, as_array
+from ._builtins import Builtins
+from ._catalog import Catalog
 from ._kernel import Defines, Kernel, Language, StrPath, Variant
 from ._options import Access, AccessLike
+from ._pipeline import Pipeline
+from ._policy import PolicyLike
+from ._sequence import Sequence
+from ._services import HealthFunction, Services
 
+# They run from the last to the first.
+atexit.register(_log.flush)
 atexit.register(_core.begin_exit)
+atexit.register(_flow.stop_all)
 
 # How long a `with` block that Ctrl-C ends waits for kernels that cannot be stopped, in seconds.
 _PATIENCE_AFTER_INTERRUPT = 1.0
 
 
-class Runtime(_core.Runtime):
-    """The owner of devices, kernels and buffers. Closing it finishes its work and closes those."""
+class Runtime(Services):
+    """The owner of devices, kernels and buffers. Closing it finishes its work and closes those.
 
-    def __init__(self, policy: object = None) -> None:
-        self._open(policy, ())
+    `policy` is a Policy, a mapping or a path: by default the file that GPUBRIDGE_POLICY names, or
+    else the defaults. `on_health(device, health, reason)` is told of each change in a device's
+    health, on a thread of the runtime's.
+    """
+
+    def __init__(
+        self, policy: PolicyLike | None = None, *, on_health: HealthFunction | None = None
+    ) -> None:
+        self._start(policy, on_health)
 
     def __repr__(self) -> str:
         return f"<gpubridge.Runtime{' (closed)' if self.closed else ''} at {id(self):#x}>"
@@ -33,12 +50,40 @@ class Runtime(_core.Runtime):
         else:
             self.close()
 
+    def close(self) -> None:
+        """Finish its work, and close all that it has made. Closing again does nothing."""
+        try:
+            super().close()
+        finally:
+            _log.flush()
+
     def wait(self, timeout: float | None = None) -> None:
         """Wait for all work submitted so far, or raise NotReadyError after `timeout` seconds.
 
         A launch's failure is raised by its Event and its outputs, not here.
         """
         self._wait(timeout)
+
+    @property
+    def kernels(self) -> Catalog:
+        """The catalog: each kernel by its ID."""
+        return Catalog(self)
+
+    @cached_property
+    def builtins(self) -> Builtins:
+        """The built-in kernels, as functions of arrays: `rt.builtins.sort(x)`."""
+        return Builtins(self)
+
+    def pipeline(self, dtype: DTypeLike | None, shape: int | tuple[int, ...] = ()) -> Pipeline:
+        """Make a Pipeline with no stages, for items of this dtype and shape.
+
+        With None it has no input, and its first stage works from BatchFirst.
+        """
+        return Pipeline(self, dtype, shape)
+
+    def sequence(self) -> Sequence:
+        """Make an empty Sequence."""
+        return Sequence(self)
 
     def register(
         self,

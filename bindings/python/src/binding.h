@@ -31,6 +31,16 @@
     X(mapping)                                                                                     \
     X(buffer)                                                                                      \
     X(actor_type)                                                                                  \
+    X(catalog)                                                                                     \
+    X(device)                                                                                      \
+    X(explain)                                                                                     \
+    X(metrics)                                                                                     \
+    X(notices)                                                                                     \
+    X(pipeline)                                                                                    \
+    X(policy)                                                                                      \
+    X(sequence)                                                                                    \
+    X(tenant)                                                                                      \
+    X(trace)                                                                                       \
     /* the end of the list */
 
 #define GBPY_DECLARE_PART(name) int gbpy_add_##name(PyObject *module);
