@@ -214,15 +214,21 @@ bench_target bench_open_target_with(const bench_row *row, const char *key, const
     return target;
 }
 
-bench_baseline bench_open_baseline(const bench_row *row, const bench_target *target)
+void bench_path_beside(char *path, const char *name)
 {
-    char program[PATH_MAX];
-    if (realpath("/proc/self/exe", program) == NULL) {
+    if (realpath("/proc/self/exe", path) == NULL) {
         bench_skip("cannot find this program's folder: %s", strerror(errno));
     }
-    char path[PATH_MAX + 128];
-    snprintf(path, sizeof path, "%.*s/../lib/gpubridge-bench/direct-%s.so",
-             (int)(strrchr(program, '/') - program), program, row->module);
+    char *end = strrchr(path, '/');
+    snprintf(end, (size_t)(path + PATH_MAX - end), "/../%s", name);
+}
+
+bench_baseline bench_open_baseline(const bench_row *row, const bench_target *target)
+{
+    char name[128];
+    snprintf(name, sizeof name, "lib/gpubridge-bench/direct-%s.so", row->module);
+    char path[PATH_MAX];
+    bench_path_beside(path, name);
     if (access(path, F_OK) != 0) {
         bench_skip("the baseline direct-%s.so was not built, for want of its SDK", row->module);
     }

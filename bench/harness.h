@@ -66,6 +66,9 @@ bench_target bench_open_target(const bench_row *row);
 /* The same, with one key of the policy set, unless `value` is NULL. */
 bench_target bench_open_target_with(const bench_row *row, const char *key, const char *value);
 
+/* Fills `path`, of PATH_MAX bytes, with where `name` is beside this program's folder. */
+void bench_path_beside(char *path, const char *name);
+
 typedef struct bench_baseline {
     const direct_api *api;
     void *state;

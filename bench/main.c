@@ -110,6 +110,8 @@ static const bench_row rows[] = {
     {"share.fairness-processes", bench_share_fairness_processes, "cpu", NULL, "perfect fairness",
      "x"},
     {"share.throughput", bench_share_throughput, "cpu", NULL, "one tenant alone", "ns"},
+    {"python.launch", bench_python, "cpu", NULL, "PyOpenCL on PoCL", "us"},
+    {"python.fused", bench_python, "cpu", NULL, "NumPy, in blocks", "ms"},
 };
 
 typedef struct options {

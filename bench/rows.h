@@ -48,6 +48,8 @@ void bench_observe_monitor(const bench_row *row);
 void bench_observe_trace(const bench_row *row);
 void bench_observe_trace_one_core(const bench_row *row);
 
+void bench_python(const bench_row *row);
+
 void bench_frontend_time(const bench_row *row);
 
 void bench_startup_time(const bench_row *row);
