@@ -1,6 +1,7 @@
 # The package `gpubridge`, importable from python/ in the build tree.
 
 add_library(gpubridge_python MODULE
+  src/actor.c
   src/actor_type.c
   src/arguments.c
   src/bell.c
@@ -25,6 +26,9 @@ add_library(gpubridge_python MODULE
   src/pipeline.c
   src/policy.c
   src/record.c
+  src/ring.c
+  src/ring_call.c
+  src/ring_create.c
   src/runtime.c
   src/sequence.c
   src/service.c

@@ -4,6 +4,8 @@ import faulthandler
 import subprocess
 import sys
 import textwrap
+import time
+from pathlib import Path
 
 import pytest
 
@@ -49,3 +51,30 @@ def run_python():
         return done.stdout
 
     return run
+
+
+@pytest.fixture
+def account(rt):
+    """The actor type of account.cl."""
+    return rt.register_actor_file(Path(__file__).with_name("account.cl"))
+
+
+@pytest.fixture
+def bank(rt, account):
+    """A ring of the accounts 0 to 3. While its buffer is mapped, it handles nothing."""
+    ring = rt.ring(account, buffers=[rt.buffer(4, "float32")], queue_capacity=16, grid_size=1)
+    ring.spawn_batch(range(4))
+    return ring
+
+
+@pytest.fixture
+def paused():
+    """`with paused(bank):` keeps that ring from handling messages."""
+
+    def pause(ring):
+        ring.settle()
+        while ring.stats().is_awake:
+            time.sleep(0.001)
+        return ring.buffers[0].map()
+
+    return pause

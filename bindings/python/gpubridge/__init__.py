@@ -4,6 +4,7 @@ Importing this package loads no driver. A Runtime does, when it is made.
 """
 
 from . import _core
+from ._actor_type import ActorType, Handler
 from ._arguments import Local, Output, Param, ParamKind
 from ._buffer import Buffer
 from ._builtins import Builtins
@@ -55,6 +56,8 @@ from ._metrics import Metric, Metrics, MetricType
 from ._options import Access, Division, LaunchOptions, Priority, Retry, Split, WorkOptions
 from ._pipeline import BatchCount, BatchFirst, FlowOptions, Items, Pipeline, Results, Summary
 from ._policy import Policy
+from ._ring import Ring, RingOptions
+from ._ring_info import DeadLetter, Record, RingMode, RingStats
 from ._runtime import Runtime
 from ._sequence import Sequence, SequenceStats
 from ._stream import FlowReport, Stream
@@ -65,6 +68,7 @@ __version__: str = _core.version
 
 __all__ = [
     "Access",
+    "ActorType",
     "AlreadyExistsError",
     "BackendInfo",
     "Basis",
@@ -80,6 +84,7 @@ __all__ = [
     "CompileError",
     "DamagedError",
     "DataLostError",
+    "DeadLetter",
     "DependencyError",
     "Device",
     "DeviceFaultError",
@@ -95,6 +100,7 @@ __all__ = [
     "FlowOptions",
     "FlowReport",
     "ForkedError",
+    "Handler",
     "HandlerError",
     "Health",
     "InvalidArgumentError",
@@ -123,8 +129,13 @@ __all__ = [
     "PoolStats",
     "Priority",
     "QuotaError",
+    "Record",
     "Results",
     "Retry",
+    "Ring",
+    "RingMode",
+    "RingOptions",
+    "RingStats",
     "Runtime",
     "Score",
     "Sequence",

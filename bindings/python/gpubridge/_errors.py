@@ -1,7 +1,10 @@
 """An exception for each status of the C library."""
 
 import builtins
-from typing import ClassVar, NoReturn
+from typing import Any, ClassVar, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
 
 
 class Error(Exception):
@@ -9,6 +12,15 @@ class Error(Exception):
 
     status: int | None = None
     """The C library's gb_status, where one stands behind the exception."""
+
+    taken: int | None = None
+    """From Ring.tell_batch: how many of the messages were sent."""
+
+    statuses: NDArray[np.int32] | None = None
+    """From Ring.ask_batch: the `status` of each ask's exception, or 0 where it has a reply."""
+
+    replies: NDArray[Any] | None = None
+    """With `statuses`: the replies, which are zeros for the asks that failed."""
 
     _by_status: ClassVar[dict[int, type["Error"]]] = {}
 
@@ -110,6 +122,9 @@ class OperatingSystemError(Error, OSError, status=21):
 
 class HandlerError(Error, status=22):
     """The actor's handler refused."""
+
+    code: int = 0
+    """What it gave to gb_refuse."""
 
 
 class DamagedError(Error, status=23):

@@ -38,6 +38,11 @@ def _define(name: str, value: str | int | float) -> str:
     return '"' + word.replace('"', '\\"') + '"' if re.search(r'[\s"]', word) else word
 
 
+def compiler_options(defines: Defines | None, options: str) -> str | None:
+    macros = [_define(name, value) for name, value in (defines or {}).items()]
+    return " ".join([*macros, options]).strip() or None
+
+
 @dataclass(frozen=True)
 class Variant:
     """One form of a kernel's code, from `code` or else from `file`."""
@@ -77,7 +82,6 @@ class Variant:
         local = list(self.local) if isinstance(self.local, Sequence) else [self.local or 0]
         if len(local) > 3:
             raise ValueError(f"`local` has 1 to 3 dimensions, not {len(local)}")
-        defines = [_define(name, value) for name, value in (self.defines or {}).items()]
         flags = (self.takes_grid, self.needs_whole_groups, self.prefers_whole_groups)
         return (
             language,
@@ -87,7 +91,7 @@ class Variant:
             self.backend,
             code,
             self.entry,
-            " ".join([*defines, self.options]).strip() or None,
+            compiler_options(self.defines, self.options),
             file if language == Language.PORTABLE else None,
             self.capabilities,
         )

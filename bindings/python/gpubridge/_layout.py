@@ -5,12 +5,15 @@ Nothing here knows of a runtime. `what` names the value in errors: "the message 
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ._parts import Description, Number, Place, describe_opaque, part_of
+
+Bytes: TypeAlias = NDArray[Any] | bytes | bytearray
 
 
 class Layout:
@@ -56,17 +59,23 @@ class Layout:
         """A Python number, or else a NumPy record or array that is the caller's own."""
         return self._root.read(data, self.dtype)
 
-    def pack_many(self, values: Any, count: int, what: str) -> NDArray[Any] | bytearray:
-        """`count` values end to end. An array that is contiguous is not copied."""
-        if not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0:
-            raise TypeError(f"expected an array or a sequence, with {what} for each ID")
-        if len(values) != count:
+    def pack_many(self, values: Any, count: int | None, what: str) -> Bytes:
+        """`count` values, or any number, end to end. A contiguous array is not copied."""
+        is_array = isinstance(values, np.ndarray) and values.ndim != 0
+        is_sequence = isinstance(values, Sequence) and not isinstance(
+            values, str | bytes | bytearray
+        )
+        if not is_array and not is_sequence:
+            raise TypeError(f"a batch takes an array or a sequence for {what}, not {values!r}")
+        if count is not None and len(values) != count:
             raise ValueError(f"there are {count} IDs, but {len(values)} values for {what}")
-        if isinstance(values, np.ndarray):
+        if is_array:
             shape = values.shape[1:]
             self.check(np.dtype((values.dtype, shape)) if shape else values.dtype, what)
             return np.ascontiguousarray(values)
-        room = bytearray(count * self.size)
+        if type(self._root) is Number and (packed := self._root.pack_all_if_plain(values)):
+            return packed
+        room = bytearray(len(values) * self.size)
         for index, value in enumerate(values):
             self._root.write(room, index * self.size, value, Place(f"{what} at index {index}"))
         return room

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import numbers
 import operator
@@ -138,6 +139,12 @@ class Number(Part):
             return self._format.pack(value)
         except (struct.error, OverflowError):
             return None
+
+    def pack_all_if_plain(self, values: Sequence[object]) -> bytes | None:
+        if set(map(type, values)).issubset(self.plain_types):
+            with contextlib.suppress(struct.error, OverflowError):
+                return struct.pack(f"<{len(values)}{self._format.format[1:]}", *values)
+        return None
 
     def write_plain(self, room: bytearray, offset: int, value: Any, place: Place) -> None:
         if self.dtype.kind == "f":

@@ -1,14 +1,16 @@
 """The runtime, from which everything else is made."""
 
 import atexit
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from types import MappingProxyType
+from typing import Any, Unpack
 
 from numpy.typing import DTypeLike, NDArray
 
 from . import _core, _flow, _log
+from ._actor_type import ActorType, register_actor_type
 from ._buffer import Buffer, ShapeLike, as_array
 from ._builtins import Builtins
 from ._catalog import Catalog
@@ -16,6 +18,7 @@ from ._kernel import Defines, Kernel, Language, StrPath, Variant
 from ._options import Access, AccessLike
 from ._pipeline import Pipeline
 from ._policy import PolicyLike
+from ._ring import Ring, RingOptions
 from ._sequence import Sequence
 from ._services import HealthFunction, Services
 
@@ -155,3 +158,48 @@ class Runtime(Services):
         Until the Buffer is closed, which brings the array up to date, reach it only through that.
         """
         return Buffer._wrapping(self, array, access)
+
+    def register_actor(
+        self,
+        id: str,
+        source: str,
+        *,
+        defines: Defines | None = None,
+        options: str = "",
+        max_sends: int | None = None,
+        trusted: bool = False,
+    ) -> ActorType:
+        """Add an actor type from portable source, which gives its handlers and their dtypes.
+
+        `max_sends` is the most that a handler sends and emits for one message, where the compiler
+        cannot count it. The rings of a `trusted` type may go to the CPU after a device's fault.
+        """
+        if not isinstance(source, str):
+            raise TypeError(
+                f"`source` is a str, not {type(source).__name__}; register_actor_file takes a path"
+            )
+        return register_actor_type(self, id, source, None, defines, options, max_sends, trusted)
+
+    def register_actor_file(
+        self,
+        path: StrPath,
+        id: str | None = None,
+        *,
+        defines: Defines | None = None,
+        options: str = "",
+        max_sends: int | None = None,
+        trusted: bool = False,
+    ) -> ActorType:
+        """`register_actor` for a file. The ID is by default its stem."""
+        id = Path(path).stem if id is None else id
+        return register_actor_type(self, id, None, path, defines, options, max_sends, trusted)
+
+    @property
+    def actor_types(self) -> Mapping[str, ActorType]:
+        """Those that are registered now, by ID."""
+        ids = _core.list_actor_types(self)
+        return MappingProxyType({id: ActorType(_core.describe_actor_type(self, id)) for id in ids})
+
+    def ring(self, type: ActorType | str, **options: Unpack[RingOptions]) -> Ring:
+        """Make an empty Ring for actors of that type, which is compiled for its device."""
+        return Ring(self, type, **options)

@@ -41,6 +41,7 @@
     X(sequence)                                                                                    \
     X(tenant)                                                                                      \
     X(trace)                                                                                       \
+    X(ring)                                                                                        \
     /* the end of the list */
 
 #define GBPY_DECLARE_PART(name) int gbpy_add_##name(PyObject *module);

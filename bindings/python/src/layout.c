@@ -1,6 +1,8 @@
 /* Copies a layout into Python's own objects, which outlive the runtime. */
 #include "layout.h"
 
+/* NOLINTBEGIN(misc-no-recursion): the compiler limits the depth of a type. */
+
 static PyObject *describe_field(const gb_layout *layout, size_t index)
 {
     gb_field_info field = {.struct_size = sizeof field};
@@ -38,3 +40,5 @@ PyObject *gbpy_layout_describe(const gb_layout *layout)
                                info.count, gbpy_layout_describe(info.element), fields)
                : NULL;
 }
+
+/* NOLINTEND(misc-no-recursion) */
