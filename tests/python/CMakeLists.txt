@@ -11,8 +11,11 @@ if(GPUBRIDGE_SANITIZE MATCHES address)
     OUTPUT_VARIABLE asan OUTPUT_STRIP_TRAILING_WHITESPACE)
   list(APPEND environment LD_PRELOAD=${asan}:libstdc++.so.6 LSAN_OPTIONS=detect_leaks=0
     PYTHONMALLOC=malloc)
+  # Its examples and benchmarks spend their time in NumPy, and in starting interpreters.
+  set(left_out --ignore=${CMAKE_CURRENT_SOURCE_DIR}/test_programs.py)
 endif()
 
 gpubridge_add_test_run(python ENVIRONMENT ${environment}
-  COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+  COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider ${left_out}
+          ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(python PROPERTIES COST 50)
