@@ -25,6 +25,10 @@ target_sources(gpubridge-bench PRIVATE python.c)
 set_source_files_properties(python.c PROPERTIES COMPILE_DEFINITIONS BENCH_PYTHON="${Python_EXECUTABLE}")
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gpubridge-bench)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/lib/gpubridge-bench/python SYMBOLIC)
+# Only for the warnings and the linters: its row builds it when it runs.
+add_library(gpubridge_bench_tell OBJECT python/tell.c)
+gpubridge_target_defaults(gpubridge_bench_tell)
+target_link_libraries(gpubridge_bench_tell PRIVATE gpubridge)
 gpubridge_target_defaults(gpubridge-bench)
 target_link_libraries(gpubridge-bench PRIVATE gpubridge_bench_actor gpubridge_bench_portable gpubridge
   gpubridge_sim PkgConfig::CJSON m ${CMAKE_DL_LIBS})

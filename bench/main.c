@@ -112,6 +112,7 @@ static const bench_row rows[] = {
     {"share.throughput", bench_share_throughput, "cpu", NULL, "one tenant alone", "ns"},
     {"python.launch", bench_python, "cpu", NULL, "PyOpenCL on PoCL", "us"},
     {"python.fused", bench_python, "cpu", NULL, "NumPy, in blocks", "ms"},
+    {"python.tell", bench_python, "cpu", NULL, "the same from C", "ms"},
 };
 
 typedef struct options {

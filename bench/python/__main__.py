@@ -30,6 +30,7 @@ class Row:
 ROWS = [
     Row("python.launch", "launch", "PyOpenCL on PoCL", "us"),
     Row("python.fused", "fused", "NumPy, in blocks", "ms"),
+    Row("python.tell", "tell", "the same from C", "ms"),
 ]
 
 
