@@ -10,6 +10,7 @@ add_library(gpubridge_python MODULE
   src/catalog.c
   src/convert.c
   src/device.c
+  src/dlpack.c
   src/errors.c
   src/event.c
   src/explain.c

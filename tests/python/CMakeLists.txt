@@ -19,3 +19,10 @@ gpubridge_add_test_run(python ENVIRONMENT ${environment}
   COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider ${left_out}
           ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(python PROPERTIES COST 50)
+
+if(TARGET cuda-double)
+  gpubridge_add_test_run(python-cuda LABELS cuda
+    ENVIRONMENT ${environment} LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cuda-double>
+    COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider
+            ${CMAKE_CURRENT_SOURCE_DIR}/on_cuda.py)
+endif()

@@ -51,6 +51,7 @@ from ._errors import (
 )
 from ._event import Event
 from ._explain import Basis, Candidate, Explanation, Step, Verdict
+from ._export import Export
 from ._kernel import Kernel, Language, Variant
 from ._metrics import Metric, Metrics, MetricType
 from ._options import Access, Division, LaunchOptions, Priority, Retry, Split, WorkOptions
@@ -99,6 +100,7 @@ __all__ = [
     "Explanation",
     "FlowOptions",
     "FlowReport",
+    "Export",
     "ForkedError",
     "Handler",
     "HandlerError",

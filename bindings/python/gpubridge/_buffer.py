@@ -9,9 +9,10 @@ from typing import Any, Self, SupportsIndex, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _core
+from . import _core, _dlpack
 from ._event import Event
-from ._options import Access, AccessLike, member_of
+from ._export import Export, dl_device_of
+from ._options import Access, AccessLike, DeviceLike, member_of, selector_of
 
 ShapeLike: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
@@ -24,6 +25,8 @@ def as_array(value: Any, what: str) -> NDArray[Any]:
     """An array of the same memory. Nothing is converted: a list is refused."""
     if isinstance(value, np.ndarray):
         return value
+    if _dlpack.is_producer(value):
+        return _dlpack.host_array(value, what)
     try:
         return np.asarray(memoryview(value))
     except TypeError:
@@ -36,6 +39,9 @@ class Buffer(_core.Buffer):
     Runtime.buffer, to_buffer and wrap make one. Reads, writes and mappings are ordered with
     launches: each comes after the earlier work that it conflicts with.
     """
+
+    _home: _dlpack.DLDevice | None = None  # of wrapped memory
+    _most_access = Access.READ_WRITE
 
     def __init__(self, runtime: _core.Runtime, shape: ShapeLike, dtype: DTypeLike) -> None:
         if dtype is None:
@@ -53,17 +59,48 @@ class Buffer(_core.Buffer):
         self._dtype = dtype.base
 
     @classmethod
-    def _wrapping(cls, runtime: _core.Runtime, array: object, access: AccessLike) -> Self:
+    def _wrapping(cls, runtime: _core.Runtime, array: object, access: AccessLike | None) -> Self:
+        """With no `access`, it allows all that the array does."""
+        chosen = None if access is None else member_of(Access, access)
+        if _dlpack.is_on_cuda(array):
+            tensor = _dlpack.take(array)
+            chosen = chosen or (Access.READ if tensor.is_read_only else Access.READ_WRITE)
+            tensor.check_wrappable(chosen != Access.READ, "the tensor")
+            buffer = cls._spanning(runtime, [tensor], chosen)
+            buffer._describe(tensor.shape, tensor.dtype)
+            return buffer
         typed = as_array(array, "what is wrapped")
+        chosen = chosen or (Access.READ_WRITE if typed.flags.writeable else Access.READ)
+        buffer = cls._unopened_wrap(typed.shape, typed.dtype, _dlpack.HOST, chosen)
+        buffer._wrap(runtime, typed.data, chosen)
+        return buffer
+
+    @classmethod
+    def _unopened_wrap(
+        cls, shape: tuple[int, ...], dtype: np.dtype[Any], home: _dlpack.DLDevice, access: Access
+    ) -> Self:
         buffer = cls.__new__(cls)
-        buffer._describe(typed.shape, typed.dtype)
-        buffer._wrap(runtime, typed.data, member_of(Access, access))
+        buffer._describe(shape, dtype)
+        buffer._home = home
+        buffer._most_access = Access.READ if access == Access.READ else Access.READ_WRITE
+        return buffer
+
+    @classmethod
+    def _spanning(
+        cls, runtime: _core.Runtime, tensors: Sequence[_dlpack.Tensor], access: Access
+    ) -> Self:
+        """A wrap of the bytes of CUDA tensors, from the first one's address on."""
+        first = tensors[0]
+        size_bytes = max(tensor.address + tensor.nbytes for tensor in tensors) - first.address
+        buffer = cls._unopened_wrap((size_bytes,), np.dtype(np.uint8), first.device, access)
+        buffer._wrap_cuda(runtime, tensors, first.address, size_bytes, access)
         return buffer
 
     def _part(self, offset_bytes: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Self:
         view = type(self).__new__(type(self))
         view._describe(shape, dtype)
         view._view(self, offset_bytes, view.nbytes)
+        view._home, view._most_access = self._home, self._most_access
         return view
 
     def __repr__(self) -> str:
@@ -173,6 +210,35 @@ class Buffer(_core.Buffer):
         if copy is False:
             raise ValueError("a Buffer becomes an array without a copy only through map()")
         return self.read() if dtype is None else self.read().astype(dtype, copy=False)
+
+    def on(self, device: DeviceLike, access: AccessLike | None = None) -> Export:
+        """Offer its memory on the CPU or a CUDA device to another library's `from_dlpack`.
+
+        That library's array is no copy. While it lives, work that conflicts with `access` waits.
+        By default that is all that the buffer allows.
+        """
+        place = dl_device_of(self.runtime, selector_of(device))
+        if self._home not in (None, place):
+            raise BufferError("a wrap is shared only on the device whose memory it wraps")
+        return Export(self, place, member_of(Access, access or self._most_access))
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        """The device of the memory that it wraps, or else the CPU."""
+        return self._home or _dlpack.HOST
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """Lend its memory to another library, as `on` does."""
+        export = Export(self, self.__dlpack_device__(), self._most_access)
+        return export.__dlpack__(
+            stream=stream, max_version=max_version, dl_device=dl_device, copy=copy
+        )
 
     @contextlib.contextmanager
     def map(self, access: AccessLike = Access.READ_WRITE) -> Iterator[NDArray[Any]]:

@@ -3,14 +3,14 @@
 import enum
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
-from . import _arguments, _core
+from . import _arguments, _core, _dlpack, _tensors
 from ._arguments import Output, Param
 from ._buffer import Buffer
 from ._explain import Explanation, make_explanation
@@ -189,8 +189,16 @@ class Kernel(_core.Kernel):
         if overwrites and param.access == Access.READ:
             raise TypeError(f"{param._label} is const, so it takes no Output")
         value = value.array if isinstance(value, Output) else value
+        if _dlpack.is_producer(value):
+            return _dlpack.host_array(value, param._label), overwrites
         if not overwrites:
             raise TypeError(
                 f"{param._label} takes an array or a Buffer, not {type(value).__name__}"
             )
         return value, overwrites
+
+    def _launch_with_wraps(
+        self, args: tuple[object, ...], kwargs: dict[str, object] | None, waits: bool
+    ) -> object:
+        call: Callable[..., object] = self.__call__ if waits else self.launch
+        return _tensors.call_with_wraps(call, self.runtime, self._params, args, kwargs or {})

@@ -14,6 +14,7 @@ from ._actor_type import ActorType, register_actor_type
 from ._buffer import Buffer, ShapeLike, as_array
 from ._builtins import Builtins
 from ._catalog import Catalog
+from ._dlpack import SupportsDLPack
 from ._kernel import Defines, Kernel, Language, StrPath, Variant
 from ._options import Access, AccessLike
 from ._pipeline import Pipeline
@@ -203,3 +204,11 @@ class Runtime(Services):
     def ring(self, type: ActorType | str, **options: Unpack[RingOptions]) -> Ring:
         """Make an empty Ring for actors of that type, which is compiled for its device."""
         return Ring(self, type, **options)
+
+    def from_dlpack(self, tensor: SupportsDLPack, access: AccessLike | None = None) -> Buffer:
+        """`wrap` for another library's array, on the CPU or a CUDA device.
+
+        Work on the Buffer follows what that library has queued. By default the Buffer is writable
+        if the array is.
+        """
+        return Buffer._wrapping(self, tensor, access)

@@ -29,6 +29,7 @@
     X(options)                                                                                     \
     X(kernel)                                                                                      \
     X(mapping)                                                                                     \
+    X(dlpack)                                                                                      \
     X(buffer)                                                                                      \
     X(actor_type)                                                                                  \
     X(catalog)                                                                                     \

@@ -123,6 +123,50 @@ static PyObject *wrap(gbpy_buffer *self, PyObject *args)
     return gbpy_none(result);
 }
 
+/* `owner` keeps the memory, which is ready for work that follows the legacy default stream. */
+static PyObject *wrap_cuda(gbpy_buffer *self, PyObject *args)
+{
+    gbpy_runtime *runtime = NULL;
+    PyObject *owner = NULL;
+    uint64_t address = 0;
+    int access = 0;
+    gb_cuda_wrap_desc desc = {.struct_size = sizeof desc};
+    if (!PyArg_ParseTuple(args, "O!OO&O&i", gbpy_runtime_type, &runtime, &owner, gbpy_to_u64,
+                          &address, gbpy_to_u64, &desc.size_bytes, &access) ||
+        gbpy_enter(&runtime->base) < 0) {
+        return NULL;
+    }
+    desc.pointer = (void *)(uintptr_t)address;
+    desc.access = (gb_access)access;
+    gb_buffer *handle = NULL;
+    gb_status status = GB_OK;
+    GBPY_UNLOCKED(status, gb_buffer_wrap_cuda(runtime->base.handle, &desc, &handle));
+    const int result = gbpy_check(status) == 0 ? gbpy_buffer_open(self, runtime, handle, true) : -1;
+    if (result == 0) {
+        self->base.kept = Py_NewRef(owner);
+    }
+    gbpy_leave(&runtime->base);
+    return gbpy_none(result);
+}
+
+static gb_status release_given_up(void *handle)
+{
+    const gb_status status = gb_buffer_release(handle);
+    return status == GB_ERROR_DEPENDENCY ? GB_OK : status;
+}
+
+/* For a wrap whose launch Ctrl-C has called off, so that its lack of a result is no news. */
+static PyObject *close_later(gbpy_object *self, PyObject *Py_UNUSED(none))
+{
+    static const gbpy_kind given_up_kind = {
+        .name = "buffer", .release = release_given_up, .release_may_block = true};
+    if (self->handle == NULL) {
+        Py_RETURN_NONE;
+    }
+    self->kind = &given_up_kind;
+    return gbpy_none(gbpy_close_elsewhere(self));
+}
+
 static PyObject *make_view(gbpy_buffer *self, PyObject *args)
 {
     gbpy_buffer *parent = NULL;
@@ -160,6 +204,8 @@ int gbpy_add_buffer(PyObject *module)
 {
     static PyMethodDef methods[] = {{"_create", GBPY_METHOD(create), METH_VARARGS, NULL},
                                     {"_wrap", GBPY_METHOD(wrap), METH_VARARGS, NULL},
+                                    {"_wrap_cuda", GBPY_METHOD(wrap_cuda), METH_VARARGS, NULL},
+                                    {"_close_later", GBPY_METHOD(close_later), METH_NOARGS, NULL},
                                     {"_view", GBPY_METHOD(make_view), METH_VARARGS, NULL},
                                     {"_transfer", GBPY_METHOD(gbpy_transfer), METH_VARARGS, NULL},
                                     {"_set_element", GBPY_METHOD(set_element), METH_O, NULL},

@@ -74,6 +74,24 @@ static PyObject *run(gbpy_kernel *kernel, launching *launch, bool waits)
     return result;
 }
 
+/* For arguments that have been refused: some may be other libraries' CUDA tensors. */
+static PyObject *launch_with_wraps(gbpy_kernel *kernel, PyObject *args, PyObject *kwargs,
+                                   bool waits)
+{
+    const gbpy_saved_error refusal = gbpy_error_save();
+    PyObject *result = PyObject_CallMethod((PyObject *)kernel, "_launch_with_wraps", "OOi", args,
+                                           kwargs != NULL ? kwargs : Py_None, waits);
+    if (result == Py_NotImplemented) {
+        Py_CLEAR(result);
+        gbpy_error_restore(refusal);
+    } else {
+        Py_XDECREF(refusal.type);
+        Py_XDECREF(refusal.value);
+        Py_XDECREF(refusal.traceback);
+    }
+    return result;
+}
+
 PyObject *gbpy_launch(gbpy_kernel *kernel, PyObject *args, PyObject *kwargs, bool waits)
 {
     if (gbpy_enter(&kernel->base) < 0) {
@@ -82,15 +100,18 @@ PyObject *gbpy_launch(gbpy_kernel *kernel, PyObject *args, PyObject *kwargs, boo
     launching launch;
     launch.kernel = kernel->base.handle;
     PyObject *result = NULL;
+    bool is_refused = false;
     const Py_ssize_t option_count = gbpy_options_read(&launch.options, kwargs);
     if (option_count >= 0) {
         PyObject *rest = kwargs != NULL && PyDict_Size(kwargs) != option_count ? kwargs : NULL;
         if (gbpy_arguments_bind(&launch.arguments, kernel, args, rest, NULL) == 0) {
             result = run(kernel, &launch, waits);
+        } else {
+            is_refused = PyErr_ExceptionMatches(PyExc_Exception);
         }
         gbpy_arguments_finish(&launch.arguments);
     }
     gbpy_options_finish(&launch.options);
     gbpy_leave(&kernel->base);
-    return result;
+    return is_refused ? launch_with_wraps(kernel, args, kwargs, waits) : result;
 }

@@ -6,6 +6,7 @@
 #include "work.h"
 
 #include <pthread.h>
+#include <stdio.h>
 
 typedef struct mapping_object {
     gbpy_object base; /* the handle is a view of its own; `kept` is the root buffer */
@@ -69,6 +70,19 @@ static void unlist(gbpy_object *object)
 static const gbpy_kind mapping_kind = {
     .name = "mapping", .release = release, .is_mapping = true, .released = unlist};
 
+static bool always(gbpy_object *Py_UNUSED(object))
+{
+    return true;
+}
+
+/* Its release waits for every stream, since whoever had the memory may have used any. */
+static const gbpy_kind acquisition_kind = {.name = "mapping",
+                                           .release = release,
+                                           .release_may_block = true,
+                                           .releases_here = always,
+                                           .is_mapping = true,
+                                           .released = unlist};
+
 int gbpy_end_mappings(gbpy_buffer *root)
 {
     for (mapping_object *mapping = LIST_FIRST(&mappings); mapping != NULL;) {
@@ -110,13 +124,20 @@ typedef struct scouting {
     gbpy_runtime *runtime;
     gb_buffer *view;
     gb_access access;
+    gb_device *device; /* NULL: the host */
 } scouting;
 
 static gb_status run_scout(gbpy_errand *errand)
 {
     const scouting *scout = (scouting *)errand;
     void *address = NULL;
-    gb_buffer_map(scout->view, scout->access, &address);
+    gb_native_buffer native = {.struct_size = sizeof native};
+    if (scout->device == NULL) {
+        gb_buffer_map(scout->view, scout->access, &address);
+    } else if (gb_buffer_acquire_native(scout->view, scout->device, scout->access, NULL, &native) ==
+               GB_OK) {
+        gb_buffer_release_native(scout->view, NULL);
+    }
     return gb_buffer_release(scout->view);
 }
 
@@ -126,7 +147,7 @@ static void end_scout(gbpy_errand *errand)
     free(errand);
 }
 
-static int await_turn(gbpy_buffer *buffer, gb_access access)
+static int await_turn(gbpy_buffer *buffer, gb_access access, gb_device *device)
 {
     scouting *scout = malloc(sizeof *scout);
     if (scout == NULL) {
@@ -136,7 +157,8 @@ static int await_turn(gbpy_buffer *buffer, gb_access access)
     *scout = (scouting){{.run = run_scout, .abandoned = end_scout},
                         buffer->base.runtime,
                         NULL,
-                        access == GB_READ ? GB_READ : GB_READ_WRITE};
+                        access == GB_READ ? GB_READ : GB_READ_WRITE,
+                        device};
     gb_buffer *handle = buffer->base.handle;
     if (gbpy_check(gb_buffer_view(handle, 0, gb_buffer_size(handle), &scout->view)) < 0) {
         free(scout);
@@ -150,27 +172,32 @@ static int await_turn(gbpy_buffer *buffer, gb_access access)
     return 0;
 }
 
-static PyObject *map_entered(mapping_object *self, gbpy_buffer *buffer, gb_access access)
+/* A view of all of the buffer, for which there is little left to wait. */
+static gb_buffer *view_in_turn(gbpy_buffer *buffer, gb_access access, gb_device *device)
 {
     gb_buffer *handle = buffer->base.handle;
     gb_buffer *view = NULL;
-    if ((!gbpy_is_prompt(buffer) && await_turn(buffer, access) < 0) ||
-        gbpy_works_settle(buffer->base.runtime) < 0 ||
-        gbpy_check(gb_buffer_view(handle, 0, gb_buffer_size(handle), &view)) < 0) {
-        return NULL;
+    if ((gbpy_is_prompt(buffer) || await_turn(buffer, access, device) == 0) &&
+        gbpy_works_settle(buffer->base.runtime) >= 0) {
+        gbpy_check(gb_buffer_view(handle, 0, gb_buffer_size(handle), &view));
     }
-    void *address = NULL;
-    gb_status status = GB_OK;
-    GBPY_UNLOCKED(status, gb_buffer_map(view, access, &address));
-    PyObject *pages = gbpy_check(status) == 0 ? make_pages(buffer, view, address, access) : NULL;
+    return view;
+}
+
+/* Takes over the view, and passes on `pages`, which is NULL if that could not be mapped. */
+static PyObject *open_mapping(mapping_object *self, const gbpy_kind *kind, gbpy_buffer *buffer,
+                              gb_buffer *view, PyObject *pages)
+{
     gbpy_buffer *root = gbpy_buffer_root(buffer);
     /* A wrap or a runtime that began to close meanwhile is waiting for this mapping. */
     if (pages == NULL || gbpy_check_open(root->is_wrap ? &root->base : &buffer->base) < 0) {
+        Py_BEGIN_ALLOW_THREADS;
         gb_buffer_release(view);
+        Py_END_ALLOW_THREADS;
         Py_XDECREF(pages);
         return NULL;
     }
-    if (gbpy_open(&self->base, &mapping_kind, buffer->base.runtime, view) < 0) {
+    if (gbpy_open(&self->base, kind, buffer->base.runtime, view) < 0) {
         Py_DECREF(pages);
         return NULL;
     }
@@ -178,6 +205,102 @@ static PyObject *map_entered(mapping_object *self, gbpy_buffer *buffer, gb_acces
     self->thread = pthread_self();
     LIST_INSERT_HEAD(&mappings, self, link);
     return pages;
+}
+
+static PyObject *map_entered(mapping_object *self, gbpy_buffer *buffer, gb_access access)
+{
+    gb_buffer *view = view_in_turn(buffer, access, NULL);
+    if (view == NULL) {
+        return NULL;
+    }
+    void *address = NULL;
+    gb_status status = GB_OK;
+    GBPY_UNLOCKED(status, gb_buffer_map(view, access, &address));
+    PyObject *pages = gbpy_check(status) == 0 ? make_pages(buffer, view, address, access) : NULL;
+    return open_mapping(self, &mapping_kind, buffer, view, pages);
+}
+
+/* What Pages are to the host's memory. The pool's is kept by a view and by the runtime. */
+typedef struct card_memory {
+    gbpy_runtime *runtime;
+    gb_buffer *view;
+} card_memory;
+
+static void let_card_memory_go(PyObject *capsule)
+{
+    card_memory *kept = PyCapsule_GetPointer(capsule, NULL);
+    gb_buffer_release(kept->view);
+    gbpy_runtime_let_go(kept->runtime);
+    free(kept);
+}
+
+static PyObject *keep_card_memory(gbpy_buffer *buffer)
+{
+    const gbpy_buffer *root = gbpy_buffer_root(buffer);
+    if (root->is_wrap) {
+        return gbpy_check_open(&root->base) == 0 ? Py_NewRef(root->base.kept) : NULL;
+    }
+    card_memory *kept = calloc(1, sizeof *kept);
+    if (kept == NULL) {
+        return PyErr_NoMemory();
+    }
+    PyObject *capsule = gbpy_check(gb_buffer_view(buffer->base.handle, 0, 0, &kept->view)) == 0
+                            ? PyCapsule_New(kept, NULL, let_card_memory_go)
+                            : NULL;
+    if (capsule == NULL) {
+        gb_buffer_release(kept->view);
+        free(kept);
+        return NULL;
+    }
+    kept->runtime = buffer->base.runtime;
+    gbpy_runtime_keep(kept->runtime);
+    return capsule;
+}
+
+static PyObject *acquire_entered(mapping_object *self, gbpy_buffer *buffer, gb_access access,
+                                 uint32_t ordinal, void *stream)
+{
+    char selector[32];
+    snprintf(selector, sizeof selector, "cuda:%u", ordinal);
+    gb_device *device = NULL;
+    gb_buffer *view =
+        gbpy_check(gb_device_find(buffer->base.runtime->base.handle, selector, &device)) == 0
+            ? view_in_turn(buffer, access, device)
+            : NULL;
+    if (view == NULL) {
+        return NULL;
+    }
+    gb_native_buffer native = {.struct_size = sizeof native};
+    gb_status status = GB_OK;
+    GBPY_UNLOCKED(status, gb_buffer_acquire_native(view, device, access, stream, &native));
+    if (status == GB_OK && native.index != ordinal) {
+        status = gb_fail(GB_ERROR_UNSUPPORTED,
+                         "%s is CUDA's device %u, since an earlier one does not answer; hide that "
+                         "one with CUDA_VISIBLE_DEVICES",
+                         selector, native.index);
+    }
+    PyObject *keeper = gbpy_check(status) == 0 ? keep_card_memory(buffer) : NULL;
+    return open_mapping(
+        self, &acquisition_kind, buffer, view,
+        keeper != NULL ? Py_BuildValue("NK", keeper, (unsigned long long)native.address) : NULL);
+}
+
+/* Maps it on a CUDA device. Gives what keeps that memory allocated, and its address. */
+static PyObject *acquire(mapping_object *self, PyObject *args)
+{
+    gbpy_buffer *buffer = NULL;
+    int access = 0;
+    uint32_t ordinal = 0;
+    uint64_t stream = 0;
+    if (!PyArg_ParseTuple(args, "O!iO&O&", gbpy_buffer_type, &buffer, &access, gbpy_to_u32,
+                          &ordinal, gbpy_to_u64, &stream) ||
+        gbpy_enter(&buffer->base) < 0) {
+        return NULL;
+    }
+    PyObject *result =
+        acquire_entered(self, buffer, (gb_access)access, ordinal, (void *)(uintptr_t)stream);
+    gbpy_leave(&buffer->base);
+    return result;
 }
 
 static PyObject *map(mapping_object *self, PyObject *args)
@@ -200,7 +323,9 @@ int gbpy_add_mapping(PyObject *module)
     static PyType_Spec pages_spec = {"gpubridge._core.Pages", sizeof(pages_object), 0,
                                      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
                                      pages_slots};
-    static PyMethodDef methods[] = {{"map", GBPY_METHOD(map), METH_VARARGS, NULL}, {0}};
+    static PyMethodDef methods[] = {{"map", GBPY_METHOD(map), METH_VARARGS, NULL},
+                                    {"acquire", GBPY_METHOD(acquire), METH_VARARGS, NULL},
+                                    {0}};
     static PyType_Slot slots[] = {{Py_tp_methods, methods}, {0}};
     static PyType_Spec spec = {"gpubridge._core.Mapping", sizeof(mapping_object), 0,
                                Py_TPFLAGS_DEFAULT, slots};
