@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+import support
 
 import gpubridge as gb
 
@@ -78,3 +79,24 @@ def paused():
         return ring.buffers[0].map()
 
     return pause
+
+
+def scale(rt):
+    return rt.register("scale", support.SCALE)
+
+
+@pytest.fixture
+def gate(rt):
+    gate = support.Gate(rt)
+    yield gate
+    gate.open()
+
+
+@pytest.fixture(scope="session")
+def opencl_runtime(own_settings):
+    """PoCL beside the CPU, with copies forced, so that it stands for a card with its own memory."""
+    policy = {"backends": ["opencl", "cpu"], "memory": {"force_staging": True}}
+    if not (Path(gb.__file__).parents[2] / "lib/gpubridge/gpubridge-opencl.so").exists():
+        pytest.skip("the OpenCL plugin is not built")
+    with gb.Runtime(policy=policy) as runtime:
+        yield runtime

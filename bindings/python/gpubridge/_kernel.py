@@ -1,5 +1,6 @@
 """Kernels: the ways to make one, and what it says of itself."""
 
+import codecs
 import enum
 import os
 import re
@@ -76,6 +77,7 @@ class Variant:
             raise TypeError("a Variant needs `code` or `file`")
         if code is None and self.file is not None and language != Language.PORTABLE:
             code = Path(self.file).read_bytes()
+            code = code.removeprefix(codecs.BOM_UTF8)
         file = None if self.file is None else os.fsencode(self.file)
         if file is not None and b"\0" in file:
             raise ValueError("the path has a NUL character in it")

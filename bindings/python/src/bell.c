@@ -32,12 +32,19 @@ static void free_notes(note *notes)
     }
 }
 
+static void destroy(clapper *shared)
+{
+    free_notes(shared->rung);
+    if (shared->fd >= 0) {
+        close(shared->fd);
+    }
+    free(shared);
+}
+
 static void release(clapper *shared)
 {
     if (--shared->references == 0) {
-        free_notes(shared->rung);
-        close(shared->fd);
-        free(shared);
+        destroy(shared);
     }
 }
 
@@ -83,7 +90,7 @@ static PyObject *create(PyTypeObject *type, PyObject *Py_UNUSED(args), PyObject 
     PyObject *self =
         shared->fd >= 0 ? PyType_GenericAlloc(type, 0) : PyErr_SetFromErrno(PyExc_OSError);
     if (self == NULL) {
-        release(shared);
+        destroy(shared);
         return NULL;
     }
     ((bell_object *)self)->clapper = shared;

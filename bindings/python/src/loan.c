@@ -126,42 +126,51 @@ static gb_status wrap(gbpy_loan *loan, bool is_written)
                                  "close it first");
 }
 
-/* For the first of `pins`, and those of the rest that overlap it. */
-static gb_status open_loan(gbpy_runtime *runtime, gbpy_pin **pins, size_t count, gbpy_loan **made)
+static bool is_within(const gbpy_pin *pin, extent bytes)
 {
+    const extent own = extent_of(pin);
+    return own.begin != own.end && bytes.begin <= own.begin && own.end <= bytes.end;
+}
+
+/* For the first of `pins`, and those of the rest that overlap it. NULL after a failure. */
+static gbpy_loan *open_loan(gbpy_runtime *runtime, gbpy_pin **pins, size_t count, gb_status *status)
+{
+    gbpy_pin *first = pins[0];
     gbpy_loan *loan = PyMem_Malloc(sizeof *loan);
     if (loan == NULL) {
-        return gb_fail(GB_ERROR_OUT_OF_MEMORY, "out of memory");
+        *status = gb_fail(GB_ERROR_OUT_OF_MEMORY, "out of memory");
+        return NULL;
     }
-    *loan = (gbpy_loan){.bytes = widen(extent_of(pins[0]), pins, count), .runtime = runtime};
-    bool is_member[GB_MAX_ARGS];
-    bool is_written = false;
-    for (size_t i = 0; i < count; i++) {
-        const extent bytes = pins[i] != NULL ? extent_of(pins[i]) : (extent){0, 0};
-        is_member[i] = i == 0 || (bytes.begin != bytes.end && loan->bytes.begin <= bytes.begin &&
-                                  bytes.end <= loan->bytes.end);
-        is_written |= is_member[i] && pins[i]->writes;
-        loan->is_writable |= is_member[i] && !pins[i]->view.readonly;
+    *loan = (gbpy_loan){.bytes = widen(extent_of(first), pins, count),
+                        .runtime = runtime,
+                        .pins = first,
+                        .is_writable = !first->view.readonly};
+    bool is_written = first->writes;
+    for (size_t i = 1; i < count; i++) {
+        if (pins[i] != NULL && is_within(pins[i], loan->bytes)) {
+            is_written |= pins[i]->writes;
+            loan->is_writable |= !pins[i]->view.readonly;
+        }
     }
-    gb_status status = pins[0]->is_direct ? GB_OK : wrap(loan, is_written);
-    if (status == GB_OK && loan->bytes.begin != loan->bytes.end &&
+    *status = first->is_direct ? GB_OK : wrap(loan, is_written);
+    if (*status == GB_OK && loan->bytes.begin != loan->bytes.end &&
         tsearch(&loan->bytes, &runtime->loans, compare) == NULL) {
         gb_buffer_release(loan->wrap);
-        status = gb_fail(GB_ERROR_OUT_OF_MEMORY, "out of memory");
+        *status = gb_fail(GB_ERROR_OUT_OF_MEMORY, "out of memory");
     }
-    if (status != GB_OK) {
+    if (*status != GB_OK) {
         PyMem_Free(loan);
-        return status;
+        return NULL;
     }
-    for (size_t i = 0; i < count; i++) {
-        if (is_member[i]) {
+    pins[0] = NULL;
+    for (size_t i = 1; i < count; i++) {
+        if (pins[i] != NULL && is_within(pins[i], loan->bytes)) {
             pins[i]->next = loan->pins;
             loan->pins = pins[i];
             pins[i] = NULL;
         }
     }
-    *made = loan;
-    return GB_OK;
+    return loan;
 }
 
 gb_status gbpy_lend(gbpy_runtime *runtime, gbpy_pin **pins, size_t count, gbpy_use *uses)
@@ -174,7 +183,7 @@ gb_status gbpy_lend(gbpy_runtime *runtime, gbpy_pin **pins, size_t count, gbpy_u
     for (size_t i = 0; status == GB_OK && i < count; i++) {
         gbpy_use *use = &uses[i];
         gbpy_loan *loan = find(runtime, (extent){use->begin, use->end});
-        if (loan == NULL && (status = open_loan(runtime, pins + i, count - i, &loan)) != GB_OK) {
+        if (loan == NULL && (loan = open_loan(runtime, pins + i, count - i, &status)) == NULL) {
             break;
         }
         use->loan = loan;

@@ -154,6 +154,9 @@ static int release(gbpy_object *object)
 static int release_when_unused(gbpy_object *object)
 {
     for (unsigned naps = 0; object->users != 0;) {
+        if (gbpy_is_exiting) {
+            return 0; /* other threads may never come back */
+        }
         if (gbpy_nap(&naps) < 0) {
             return -1;
         }

@@ -1,6 +1,9 @@
 /* The runtime's object: making it, waiting for its work, and closing it with all that it has. */
 #include "work.h"
 
+/* What wait() spends on its own thread, so that most waits start no other. */
+#define FIRST_WAIT_NS UINT64_C(10000000)
+
 PyTypeObject *gbpy_runtime_type;
 
 static gb_status destroy(void *handle)
@@ -65,6 +68,9 @@ static int begin_close(gbpy_object *object)
 {
     gbpy_runtime *runtime = object->runtime;
     gbpy_saved_error failure = {0};
+    if (gbpy_is_exiting && object->users != 0) {
+        return 0;
+    }
     if (await_calls(runtime, &failure) < 0 || finish_works(runtime) < 0 ||
         close_objects(runtime, false, &failure) < 0) {
         Py_XDECREF(failure.type);
@@ -128,21 +134,55 @@ static PyObject *open_runtime(gbpy_runtime *self, PyObject *args)
     Py_RETURN_NONE;
 }
 
-static gb_status attempt_wait(void *handle, uint64_t timeout_ns)
+/* Short waits in turn would each take in newer work, which other threads could keep up for ever. */
+typedef struct waiting {
+    gbpy_errand errand;
+    gbpy_runtime *runtime;
+    uint64_t timeout_ns;
+} waiting;
+
+static gb_status run_wait(gbpy_errand *errand)
 {
-    return gb_runtime_wait(handle, timeout_ns);
+    const waiting *wait = (waiting *)errand;
+    return gb_runtime_wait(wait->runtime->base.handle, wait->timeout_ns);
+}
+
+static void end_wait(gbpy_errand *errand)
+{
+    gbpy_drop(&((waiting *)errand)->runtime->base);
+    free(errand);
+}
+
+static int wait_elsewhere(gbpy_runtime *runtime, uint64_t timeout_ns)
+{
+    if (timeout_ns == GB_WAIT_FOREVER &&
+        gbpy_check(gb_runtime_check_mappings(runtime->base.handle, NULL)) < 0) {
+        return -1;
+    }
+    waiting *wait = malloc(sizeof *wait);
+    if (wait == NULL) {
+        PyErr_NoMemory();
+        return -1;
+    }
+    *wait = (waiting){{.run = run_wait, .abandoned = end_wait}, runtime, timeout_ns};
+    gbpy_hold(&runtime->base);
+    if (gbpy_errand_run(&wait->errand) < 0) {
+        return -1;
+    }
+    const int result = gbpy_check(wait->errand.status);
+    end_wait(&wait->errand);
+    return result;
 }
 
 static int wait_entered(gbpy_runtime *self, uint64_t timeout_ns)
 {
-    gb_runtime *handle = self->base.handle;
-    gb_status status =
-        timeout_ns == GB_WAIT_FOREVER ? gb_runtime_check_mappings(handle, NULL) : GB_OK;
-    if (gbpy_check(status) < 0 || gbpy_wait(NULL, attempt_wait, handle, timeout_ns, &status) < 0 ||
-        gbpy_check(status) < 0) {
-        return -1;
-    }
-    return gbpy_works_settle(self) == 0 ? gbpy_await_returns(self) : -1;
+    const uint64_t first_ns = timeout_ns < FIRST_WAIT_NS ? timeout_ns : FIRST_WAIT_NS;
+    const uint64_t rest_ns = timeout_ns == GB_WAIT_FOREVER ? timeout_ns : timeout_ns - first_ns;
+    gb_status status = GB_OK;
+    GBPY_UNLOCKED(status, gb_runtime_wait(self->base.handle, first_ns));
+    const int result =
+        status == GB_NOT_READY && rest_ns != 0 ? wait_elsewhere(self, rest_ns) : gbpy_check(status);
+    return result == 0 && gbpy_works_settle(self) == 0 ? gbpy_await_returns(self) : -1;
 }
 
 static PyObject *wait_for_work(gbpy_runtime *self, PyObject *timeout)

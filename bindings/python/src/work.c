@@ -137,7 +137,8 @@ static int await_outputs(gbpy_runtime *runtime, const gbpy_work *work)
     }
     unsigned naps = 0;
     for (const gbpy_use *use = work->uses; use < work->uses + work->use_count; use++) {
-        while (use->writes && gbpy_is_on_loan(runtime, use->begin, use->end, true)) {
+        while (use->writes && !gbpy_is_exiting &&
+               gbpy_is_on_loan(runtime, use->begin, use->end, true)) {
             if (gbpy_nap(&naps) < 0) {
                 return -1;
             }

@@ -1,0 +1,62 @@
+/* What a garbage-collected language needs around a mapping. */
+#include "sim/machine.h"
+
+#include <string.h>
+
+enum { WORDS = 1 << 20, BYTES = 4 * WORDS };
+
+static void kept_pages_outlive_their_buffer_and_their_runtime(void **state)
+{
+    (void)state;
+    gb_runtime *own = NULL;
+    gb_policy *policy = NULL;
+    gb_buffer *buffer = NULL;
+    gb_pages *pages[2];
+    void *address = NULL;
+    assert_ok(gb_policy_parse("backends: [cpu]", &policy));
+    assert_ok(gb_runtime_create(GB_DESC(gb_runtime_desc, .policy = policy), &own));
+    gb_policy_destroy(policy);
+    assert_ok(gb_buffer_create(own, BYTES, &buffer));
+    assert_int_equal(gb_buffer_keep_pages(buffer, &pages[0]), GB_ERROR_INVALID_ARGUMENT);
+    assert_null(pages[0]);
+
+    assert_ok(gb_buffer_map(buffer, GB_READ_WRITE, &address));
+    assert_ok(gb_buffer_keep_pages(buffer, &pages[0]));
+    assert_ok(gb_buffer_keep_pages(buffer, &pages[1]));
+    assert_ok(gb_runtime_destroy(own));
+    gb_pages_release(pages[0]);
+    assert_int_equal(((volatile char *)memset(address, 7, BYTES))[BYTES - 1], 7);
+    gb_pages_release(pages[1]);
+}
+
+static void only_work_behind_the_callers_mapping_fails_the_check(void **state)
+{
+    (void)state;
+    start_with_gpu(NULL, "");
+    gb_buffer *mapped = new_wrap(numbers_from(1, 4), 16, GB_READ_WRITE);
+    gb_pages *pages = NULL;
+    void *address = NULL;
+    assert_ok(gb_buffer_map(mapped, GB_READ_WRITE, &address));
+    assert_ok(gb_buffer_keep_pages(mapped, &pages));
+    assert_null(pages);
+
+    gb_event *unrelated = start_blend("sim", new_buffer(16), new_buffer(16), 0);
+    assert_ok(gb_runtime_check_mappings(runtime, NULL));
+    gb_event *behind = start_blend("sim", mapped, new_buffer(16), 0);
+    assert_ok(gb_runtime_check_mappings(runtime, unrelated));
+    assert_int_equal(gb_runtime_check_mappings(runtime, behind), GB_ERROR_BUSY);
+    assert_int_equal(gb_runtime_check_mappings(runtime, NULL), GB_ERROR_BUSY);
+    assert_ok(gb_buffer_unmap(mapped));
+    assert_ok(gb_runtime_check_mappings(runtime, behind));
+    assert_ok(finish(unrelated));
+    assert_ok(finish(behind));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(kept_pages_outlive_their_buffer_and_their_runtime),
+        TEST(only_work_behind_the_callers_mapping_fails_the_check),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
