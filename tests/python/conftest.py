@@ -81,6 +81,7 @@ def paused():
     return pause
 
 
+@pytest.fixture
 def scale(rt):
     return rt.register("scale", support.SCALE)
 
