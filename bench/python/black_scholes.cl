@@ -1,10 +1,12 @@
 /* The prices of European call and put options. fused.py has the same arithmetic in NumPy. */
 float normal_cdf(float d)
 {
-    float k = 1.0f / (1.0f + 0.2316419f * fabs(d));
-    float series = k * (0.31938153f + k * (-0.356563782f + k * (1.781477937f +
-                   k * (-1.821255978f + k * 1.330274429f))));
-    float tail = 0.39894228f * exp(-0.5f * d * d) * series;
+    const float scale = 0.39894228f; /* of the density */
+    float k = (1 / 0.2316419f) / (1 / 0.2316419f + fabs(d));
+    float series = k * (scale * 0.31938153f + k * (scale * -0.356563782f +
+                   k * (scale * 1.781477937f + k * (scale * -1.821255978f +
+                   k * (scale * 1.330274429f)))));
+    float tail = exp(-0.5f * d * d) * series;
     return d > 0 ? 1.0f - tail : tail;
 }
 
