@@ -1,6 +1,7 @@
 """Pipelines: runs, streams and async streams, and the ways that they end."""
 
 import asyncio
+import contextlib
 import itertools
 import signal
 import threading
@@ -163,6 +164,8 @@ def test_async_sources_and_results(double):
             seen += batch.tolist()
         assert seen == (2 * X).tolist()
         assert_array_equal(await double.run_async(X), 2 * X)
+        async with contextlib.aclosing(double.stream(itertools.repeat(X))) as endless:
+            await anext(endless)
         assert_array_equal(await double.run_async([X, X]), np.tile(2 * X, 2))
 
     asyncio.run(main())
@@ -240,12 +243,7 @@ def test_a_fork_raises_and_an_exit_is_clean_while_pipelines_are_busy(run_python)
                 print("refused")
             sys.exit()
         assert os.wait()[1] == 0
-        def drain(stream):
-            try:
-                for _ in stream: pass
-            except (gb.CancelledError, gb.ClosedError):
-                pass
-        threading.Thread(target=drain, args=(start(),), daemon=True).start()
+        threading.Thread(target=sum, args=(start(),), daemon=True).start()
     """
     assert run_python(script) == "refused\n"
 
@@ -257,6 +255,8 @@ def test_a_fork_raises_and_an_exit_is_clean_while_pipelines_are_busy(run_python)
         (lambda p: p.run(X.reshape(-1, 2)), ValueError, r"\(n,\)"),
         (lambda p: p.run(X[::2]), ValueError, "contiguous"),
         (lambda p: p.run([1.0]), TypeError, "not float"),
+        (lambda p: p.run(np.ma.array(X, mask=X > 2)), TypeError, "MaskedArray"),
+        (lambda p: p.run(X, progress=lambda _: next(iter(()))), RuntimeError, "StopIteration"),
         (lambda p: p.run(), TypeError, "items"),
         (lambda p: p.run(X, count=3), TypeError, "count"),
         (lambda p: p.run(X, out=X[1:].copy()), ValueError, "999 rows"),

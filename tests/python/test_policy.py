@@ -38,7 +38,7 @@ def test_keys_that_depend_on_each_other_come_in_any_order():
 @pytest.mark.parametrize(
     ("settings", "error", "words"),
     [
-        ({"memory.pool_limt": 1}, gb.PolicyError, "memory.pool_limit"),
+        ({"memory.pool_limt": 1}, gb.PolicyError, "^memory.pool_limt: .*memory.pool_limit"),
         ({"prefer_gpu": "flase"}, gb.PolicyError, "flase"),
         ({"cpu.spin": 0.5}, gb.PolicyError, "cpu.spin"),
         ({"cpu.threads": 2, "cpu": {"threads": 3}}, gb.PolicyError, "twice"),

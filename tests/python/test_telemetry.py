@@ -60,6 +60,18 @@ def test_a_rate_of_zero_traces_nothing_and_a_function_may_end_its_trace(rt):
     assert spans.get().name == "vector-add"
 
 
+def test_a_trace_that_is_left_open_is_whole_at_exit(run_python, tmp_path):
+    file = tmp_path / "trace.json"
+    script = f"""
+        import numpy as np, gpubridge as gb
+        rt = gb.Runtime()
+        rt.trace({str(file)!r}, on_span=lambda span: print(span.kind))
+        rt.builtins.vector_add(*np.ones((2, 4), np.float32))
+    """
+    assert "kernel" in run_python(script)
+    assert "vector-add" in json.dumps(json.loads(file.read_text()))
+
+
 def test_a_bad_trace_is_refused(rt, tmp_path):
     with pytest.raises(OSError, match="missing"):
         rt.trace(tmp_path / "missing" / "trace.json")

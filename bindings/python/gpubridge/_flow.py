@@ -5,6 +5,7 @@ iterates or waits, and blocks for the answer. So the user's source and progress 
 user's own thread or event loop, which stays free to answer Ctrl-C.
 """
 
+import os
 import queue
 import threading
 import weakref
@@ -53,6 +54,8 @@ class Plan:
 
 
 _running: set["Flow"] = set()
+_exiting = threading.Event()
+os.register_at_fork(after_in_child=_running.clear)
 
 
 class Flow:
@@ -147,8 +150,15 @@ class Flow:
         return given
 
 
+def end_daemon_at_exit() -> None:
+    """A daemon thread whose run the exit has stopped ends with no traceback, as it would have."""
+    if _exiting.is_set() and threading.current_thread().daemon:
+        raise SystemExit
+
+
 def stop_all() -> None:
     """For the interpreter's exit."""
+    _exiting.set()
     flows = list(_running)
     for flow in flows:
         flow.stop()

@@ -2,7 +2,7 @@
 
 import operator
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias, Unpack
 
@@ -84,8 +84,8 @@ def _form(dtype: DTypeLike, shape: Shape) -> np.dtype[Any]:
 
 
 def _check_array(array: object, form: np.dtype[Any], what: str) -> NDArray[Any]:
-    if not isinstance(array, np.ndarray):
-        raise TypeError(f"{what} must be a NumPy array, not {type(array).__name__}")
+    if not isinstance(array, np.ndarray) or hasattr(array, "mask"):
+        raise TypeError(f"{what} must be a plain NumPy array, not {type(array).__name__}")
     if array.dtype != form.base:
         raise TypeError(f"{what} must be {form.base}, not {array.dtype}")
     if array.ndim == 0 or array.shape[1:] != form.shape:
@@ -235,13 +235,16 @@ class Pipeline(_core.Pipeline):
         if self._input is None:
             if items is not None or count is None:
                 raise TypeError("a pipeline with no dtype takes count=, and no items")
-            return operator.index(count)
+            if operator.index(count) < 0:
+                raise ValueError(f"count is 0 or more, not {count}")
+            return count
         if count is not None:
             raise TypeError("count= is for a pipeline with no dtype; slice the items instead")
         if isinstance(items, np.ndarray):
             return len(self._check_items(items))
-        if not (isinstance(items, Iterable) or hasattr(items, "__aiter__")):
-            raise TypeError(f"items are an array or an iterable of arrays, not {type(items)}")
+        if isinstance(items, str | bytes) or not isinstance(items, Iterable | AsyncIterable):
+            kind = type(items).__name__
+            raise TypeError(f"items are an array or an iterable of arrays, not {kind}")
         return None
 
     def _open_stream(

@@ -107,7 +107,10 @@ def as_capsule(policy: PolicyLike) -> object:
 
 def _with(capsule: object, key: str, value: object) -> object:
     yaml = json.dumps(value, ensure_ascii=False)  # JSON is YAML
-    return _core.policy_parse(_core.policy_format(capsule), key, yaml)
+    try:
+        return _core.policy_parse(_core.policy_format(capsule), key, yaml)
+    except PolicyError as error:
+        raise PolicyError(str(error).removeprefix("gb_policy_set: ")) from None
 
 
 def _nest(settings: Mapping[str, object]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import CancelledError
-from ._flow import PATIENCE_SECONDS, Flow, Message, News, Plan
+from ._flow import PATIENCE_SECONDS, Flow, Message, News, Plan, end_daemon_at_exit
 from ._records import build
 
 if TYPE_CHECKING:
@@ -80,9 +80,14 @@ class Stream:
 
     def close(self) -> None:
         """End the run, and drop the batches that have not been given."""
+        was_done = self._is_done
         self._stop()
-        if self._flow is not None and self._async_inbox is None:
+        if not was_done and self._flow is not None and self._async_inbox is None:
             self._flow.join(PATIENCE_SECONDS)
+
+    async def aclose(self) -> None:
+        """close(), as an async generator has it. It does not wait."""
+        self._stop()
 
     def __enter__(self) -> Self:
         return self
@@ -179,13 +184,17 @@ class Stream:
             return batch[0] if self._plan.is_summary else batch
         if news is News.PROGRESS:
             assert self._progress is not None
-            self._progress(_make_report(value))
+            try:
+                self._progress(_make_report(value))
+            except (StopIteration, StopAsyncIteration) as stop:  # it would pass for the run's end
+                raise RuntimeError(f"`progress` raised {type(stop).__name__}") from stop
             flow.answer()
             return _NOTHING_YET
         fields, failure = value
         self._is_done = True
         self._report = self._pipeline._report = _make_report(fields) if fields else None
         if isinstance(failure, CancelledError):
+            end_daemon_at_exit()
             self._pipeline._check_open()
         if failure is not None:
             raise failure

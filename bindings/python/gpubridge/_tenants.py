@@ -43,6 +43,8 @@ class Tenants(Mapping[str, TenantInfo]):
         return len(_core.tenant_names(self._runtime))
 
     def __getitem__(self, name: str) -> TenantInfo:
+        if not isinstance(name, str):
+            raise NotFoundError(f"a tenant's name is a str, and {name!r} is not")
         try:
             fields = _core.tenant_info(self._runtime, name)
         except InvalidArgumentError as error:

@@ -1,6 +1,7 @@
 """Traces: where work ran and what it waited for. docs/tracing.md explains them."""
 
 import os
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -79,6 +80,15 @@ class TraceStats:
     """Recorded, but `on_span` was a whole buffer behind."""
 
 
+_open: weakref.WeakSet["Trace"] = weakref.WeakSet()
+
+
+def close_all() -> None:
+    """For the interpreter's exit, which closes no runtime: a file would lack its last spans."""
+    for trace in list(_open):
+        trace.close()
+
+
 class Trace:
     """A trace that Runtime.trace has started. It lasts until close(), or the end of its `with`."""
 
@@ -107,6 +117,7 @@ class Trace:
             *(() if file is None else (os.fsencode(file),)),
         )
         self._is_on = True
+        _open.add(self)
 
     def _deliver(
         self, fields: dict[str, Any], trace: bytes, parent: bytes, own: bytes, error: str | None

@@ -274,6 +274,7 @@ static PyObject *run_flow(pipeline *self, PyObject *args, PyObject *kwargs)
         return NULL;
     }
     this_run.is_summary = is_summary;
+    flow.batch_timeout_ns += flow.batch_timeout_ns == 0; /* which would be no limit */
     Py_buffer input = {0};
     Py_buffer output = {0};
     gbpy_options options;
