@@ -125,6 +125,8 @@ def test_three_lanes_take_the_room_of_four(shelves):
         ("turn", "abc", TypeError, "takes a sequence of 3"),
         ("turn", np.zeros(3), TypeError, r"is float32\[3\], but the dtype has float64\[3\]"),
         ("item", (1,), ValueError, "takes 2 values, not 1"),
+        ("item", (1, 2, 3), ValueError, "takes 2 values, not 3"),
+        ("item", (1.0, 2), TypeError, "field 'tag' .* takes an integer"),
         ("item", (300, 0), OverflowError, "field 'tag' of the message"),
         ("item", {"tag": 1}, TypeError, "field 'weight' .* is missing"),
         ("item", {"tag": 1, "weight": 1, "wait": 1}, TypeError, "no field 'wait'"),

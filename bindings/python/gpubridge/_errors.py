@@ -101,7 +101,7 @@ class TransientError(Error, status=16):
 
 
 class TimeoutError(Error, builtins.TimeoutError, status=17):
-    """The work ran out of time, and has been called off."""
+    """The work ran out of time, and has been called off. An ask may still be handled."""
 
 
 class DriverError(Error, status=18):

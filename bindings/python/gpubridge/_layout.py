@@ -43,16 +43,14 @@ class Layout:
 
     def pack(self, value: object, what: str) -> bytes:
         """The bytes of a number, sequence, mapping, dataclass or NumPy record that fits."""
-        root = self._root
-        if type(root) is Number and type(value) in root.plain_types:
-            packed = root.pack_if_fits(value)
-            if packed is not None:
-                return packed
+        packed = self._root.pack_quickly(value)
+        if packed is not None:
+            return packed
         if isinstance(value, np.void):
             self.check(value.dtype, what)
             return value.tobytes()
         room = bytearray(self.size)
-        root.write(room, 0, value, Place(what))
+        self._root.write(room, 0, value, Place(what))
         return bytes(room)
 
     def unpack(self, data: bytes) -> Any:
@@ -75,7 +73,7 @@ class Layout:
             return np.ascontiguousarray(values)
         if type(self._root) is Number and (packed := self._root.pack_all_if_plain(values)):
             return packed
-        room = bytearray(len(values) * self.size)
-        for index, value in enumerate(values):
-            self._root.write(room, index * self.size, value, Place(f"{what} at index {index}"))
-        return room
+        return b"".join(
+            self._root.pack_quickly(value) or self.pack(value, f"{what} at index {index}")
+            for index, value in enumerate(values)
+        )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import numbers
 import operator
@@ -57,6 +56,13 @@ def _name(dtype: np.dtype[Any]) -> str:
     return ("a struct" if base.names else str(base)) + "".join(f"[{n}]" for n in shape)
 
 
+def _pack_if_fits(form: struct.Struct, *values: object) -> bytes | None:
+    try:
+        return form.pack(*values)
+    except (struct.error, OverflowError):
+        return None
+
+
 class Part(ABC):
     dtype: np.dtype[Any]
 
@@ -76,6 +82,10 @@ class Part(ABC):
     @abstractmethod
     def write_plain(self, room: bytearray, offset: int, value: Any, place: Place) -> None:
         """Write a value that has no dtype."""
+
+    def pack_quickly(self, value: Any) -> bytes | None:
+        """For the commonest values, if they fit. `write` takes all others, and explains."""
+        return None
 
     def check_whole(self, dtype: np.dtype[Any], place: Place) -> None:
         self.check(dtype, place)
@@ -126,6 +136,7 @@ class Opaque(Part):
 class Number(Part):
     def __init__(self, code: str) -> None:
         self.dtype = np.dtype(np.dtype(code).name)
+        self.code = code
         self._format = struct.Struct("<" + code)
         # Those that `struct` packs with no surprise.
         self.plain_types = {"b": (bool,), "f": (float, int)}.get(self.dtype.kind, (int,))
@@ -134,16 +145,12 @@ class Number(Part):
         if dtype != self.dtype:
             raise self.mismatch(dtype, place)
 
-    def pack_if_fits(self, value: object) -> bytes | None:
-        try:
-            return self._format.pack(value)
-        except (struct.error, OverflowError):
-            return None
+    def pack_quickly(self, value: Any) -> bytes | None:
+        return _pack_if_fits(self._format, value) if type(value) in self.plain_types else None
 
     def pack_all_if_plain(self, values: Sequence[object]) -> bytes | None:
         if set(map(type, values)).issubset(self.plain_types):
-            with contextlib.suppress(struct.error, OverflowError):
-                return struct.pack(f"<{len(values)}{self._format.format[1:]}", *values)
+            return _pack_if_fits(struct.Struct(f"<{len(values)}{self.code}"), *values)
         return None
 
     def write_plain(self, room: bytearray, offset: int, value: Any, place: Place) -> None:
@@ -156,7 +163,7 @@ class Number(Part):
             value = operator.index(value)
         else:
             raise self.refusal(value, place, "a bool" if self.dtype.kind == "b" else "an integer")
-        packed = self.pack_if_fits(value)
+        packed = _pack_if_fits(self._format, value)
         if packed is None or (self.dtype.kind == "b" and value not in (0, 1)):
             raise OverflowError(f"{place} is {self.dtype}, which cannot hold {value}")
         room[offset : offset + len(packed)] = packed
@@ -227,6 +234,27 @@ class Record(Part):
                 "itemsize": description[1],
             }
         )
+        self._plain_types: list[tuple[type, ...]] = []
+        self._format = None if self._has_union else self._flat_format()
+
+    def _flat_format(self) -> struct.Struct | None:
+        """For a struct of numbers alone."""
+        codes, end = "<", 0
+        for offset, part, _ in self._fields.values():
+            if not isinstance(part, Number):
+                return None
+            codes += f"{offset - end}x{part.code}"
+            end = offset + part.size
+            self._plain_types.append(part.plain_types)
+        return struct.Struct(f"{codes}{self.size - end}x")
+
+    def pack_quickly(self, value: Any) -> bytes | None:
+        if type(value) is dict and value.keys() == self._fields.keys():
+            value = tuple(map(value.get, self._fields))
+        if self._format is None or type(value) is not tuple:
+            return None
+        is_plain = all(map(operator.contains, self._plain_types, map(type, value)))
+        return _pack_if_fits(self._format, *value) if is_plain else None
 
     def _add_fields(self, description: Description, start: int, is_in_union: bool) -> None:
         is_in_union |= description[0] == _UNION
