@@ -47,6 +47,18 @@ file(COPY_FILE ${MISCOUNTING} ${WORK}/lib/gpubridge-bench/direct-starpu-driven.s
 expect_exit(1 ${WORK}/bin/gpubridge-bench --json launch.cpu-driven)
 expect_field(0 failed "the baseline's counter is")
 
+# That copy has no Python package, and then passes on what a stand-in for the interpreter reports.
+expect_exit(0 ${WORK}/bin/gpubridge-bench --json python.fused)
+expect_field(0 skipped "GPUBRIDGE_PYTHON=ON")
+file(WRITE ${WORK}/python/stand-in [[#!/bin/sh
+[ "$4" != python.fused ] || echo '[{"device": "cpu:0", "value": 2, "baseline_value": 6}]'
+]])
+file(CHMOD ${WORK}/python/stand-in PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+set(ENV{PYTHON} ${WORK}/python/stand-in)
+expect_exit(1 ${WORK}/bin/gpubridge-bench --json python)
+expect_field(0 failed "no report")
+expect_field(1 speedup "^3$")
+
 expect_exit(0 ${BENCH} --help)
 expect_match("${out}" "saxpy.cuda")
 expect_exit(2 ${BENCH} lunch)

@@ -11,6 +11,11 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 
+pytestmark = pytest.mark.skipif(
+    "libasan" in os.environ.get("LD_PRELOAD", ""),
+    reason="the sanitizer makes interpreters slow to start, and other tests reach the same code",
+)
+
 
 def run(program, *args, status=0, **environment):
     command = [sys.executable, "-B", ROOT / program, *args]
