@@ -148,7 +148,8 @@ def test_an_object_that_was_not_made_properly_raises(rt, scale):
 
 def test_a_forked_child_cannot_use_its_parents_objects_but_makes_its_own(run_python):
     script = """
-import os, gc
+import os, gc, warnings
+warnings.filterwarnings("ignore", ".*multi-threaded")
 buffer = rt.buffer(1, np.float32)
 if os.fork() == 0:
     for use in (event.wait, event.cancel, buffer.read, rt.wait, lambda: scale(buffer, 2, size=1)):

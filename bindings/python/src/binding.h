@@ -16,6 +16,17 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
+#include <time.h>
+
+/* The headers of 3.12 and 3.13 leave the reference out, which 3.11 needs from the same binary. */
+#undef Py_RETURN_NONE
+#undef Py_RETURN_TRUE
+#undef Py_RETURN_FALSE
+#undef Py_RETURN_NOTIMPLEMENTED
+#define Py_RETURN_NONE return Py_NewRef(Py_None)
+#define Py_RETURN_TRUE return Py_NewRef(Py_True)
+#define Py_RETURN_FALSE return Py_NewRef(Py_False)
+#define Py_RETURN_NOTIMPLEMENTED return Py_NewRef(Py_NotImplemented)
 
 /* ---- The module (module.c) ---- */
 
@@ -211,7 +222,12 @@ void gbpy_runtime_let_go(gbpy_runtime *runtime);
         PyEval_RestoreThread(saved_);                                                              \
     } while (0)
 
-uint64_t gbpy_now_ns(void);
+uint64_t gbpy_clock_ns(clockid_t clock);
+
+static inline uint64_t gbpy_now_ns(void)
+{
+    return gbpy_clock_ns(CLOCK_MONOTONIC);
+}
 
 /* Calls `attempt` without the GIL, with short timeouts, until it gives anything but GB_NOT_READY or
  * the time is up. `status` gets the last result. It raises only what a signal's handler does, or

@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-#define BRIEF_NS 1000000
+#define BRIEF_NS UINT64_C(1000000)
 /* How much heavier than a brief launch another may be, and still be taken for brief. */
 #define LEEWAY 16
 
@@ -61,15 +61,19 @@ static PyObject *run(gbpy_kernel *kernel, launching *launch, bool waits)
                             kernel->info.id);
     }
     const double weight = waits ? weigh(launch) : INFINITY;
-    if (weight >= kernel->brief_weight || !TAILQ_EMPTY(&runtime->works)) {
+    const bool is_known = weight < kernel->brief_weight;
+    if (!is_known || !TAILQ_EMPTY(&runtime->works)) {
         desc->flags |= GB_LAUNCH_NO_BLOCK;
     }
-    const uint64_t start_ns = gbpy_now_ns();
+    /* The exact clock would add a tenth to a tiny call, and the coarse one shows a surprise. */
+    const clockid_t clock = is_known ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC;
+    const uint64_t start_ns = gbpy_clock_ns(clock);
     PyObject *result = gbpy_submit(runtime, &launch->arguments, desc, submit, launch, waits);
-    if (waits && gbpy_now_ns() - start_ns > BRIEF_NS) {
-        kernel->brief_weight = fmin(kernel->brief_weight, weight);
-    } else if (waits && result != NULL) {
-        kernel->brief_weight = fmax(kernel->brief_weight, weight * LEEWAY);
+    const uint64_t elapsed_ns = gbpy_clock_ns(clock) - start_ns;
+    if (is_known && elapsed_ns > LEEWAY * BRIEF_NS) {
+        kernel->brief_weight = 0;
+    } else if (!is_known && waits && result != NULL && elapsed_ns < BRIEF_NS) {
+        kernel->brief_weight = weight * LEEWAY;
     }
     return result;
 }

@@ -4,17 +4,16 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
-#include <time.h>
 
 /* How long a signal's handler may have to wait. */
 #define SLICE_NS UINT64_C(20000000)
 #define FIRST_NAP_NS 10000L
 #define NAP_DOUBLINGS 7U
 
-uint64_t gbpy_now_ns(void)
+uint64_t gbpy_clock_ns(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
