@@ -121,6 +121,8 @@ def test_structs_and_vectors_are_checked_field_by_field(rt):
         records(bodies, first, points, (1, 2, 3), 9, size=1)
         assert bodies.tolist() == [(7, 0.5), (9, 0)]
     assert points[1, :3].tolist() == [4, 7, 10]
+    records(gb.Output(bodies), (1, 2), points, (0, 0, 0), 3, size=1)
+    assert bodies["tag"].tolist() == [1, 3]
 
     good = [bodies, (7, 0.5), points, (1, 2, 3), 9]
     for error, message, index, bad in [

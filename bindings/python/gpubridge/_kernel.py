@@ -191,7 +191,7 @@ class Kernel(_core.Kernel):
         if overwrites and param.access == Access.READ:
             raise TypeError(f"{param._label} is const, so it takes no Output")
         value = value.array if isinstance(value, Output) else value
-        if _dlpack.is_producer(value):
+        if not isinstance(value, np.ndarray) and _dlpack.is_producer(value):
             return _dlpack.host_array(value, param._label), overwrites
         if not overwrites:
             raise TypeError(
