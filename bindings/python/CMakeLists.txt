@@ -44,6 +44,8 @@ gpubridge_target_defaults(gpubridge_python)
 target_compile_definitions(gpubridge_python PRIVATE Py_LIMITED_API=0x030B0000)
 # A type's slots hold functions as `void *`, which ISO C leaves to POSIX.
 target_compile_options(gpubridge_python PRIVATE -Wno-pedantic)
+# A tiny launch is mostly calls into the interpreter and the library.
+target_compile_options(gpubridge_python PRIVATE -fno-plt)
 target_link_libraries(gpubridge_python PRIVATE gpubridge Python::Module Threads::Threads m)
 
 set(package_dir ${PROJECT_BINARY_DIR}/python/gpubridge)

@@ -117,6 +117,15 @@ def test_random_launches_on_slices_match_numpy(add):
         assert np.array_equal(actual, expected)
 
 
+def test_many_arrays_can_be_in_chains_at_once(add):
+    rows = np.ones((20, 2), np.float32)
+    with add.held() as turn:
+        for row in [*rows, *rows]:
+            add.launch(row, row, row, turn)
+    add(*[rows.ravel()] * 3)
+    assert rows.tolist() == [[8, 8]] * 20
+
+
 def test_a_dropped_array_lives_until_its_launch_is_done(rt, gate):
     v = floats(1)
     alive = weakref.ref(v)

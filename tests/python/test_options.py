@@ -51,6 +51,12 @@ def test_a_bad_option_is_refused_and_nothing_runs(scale, error, options):
     assert v.tolist() == [3]
 
 
+def test_keywords_can_be_made_at_run_time(scale):
+    v = floats(1)
+    scale(v, **{name.lower(): 1 + (name == "K") for name in ("SIZE", "K")})
+    assert v.tolist() == [2]
+
+
 def test_fallback_takes_the_cpu_for_an_absent_device(scale):
     event = scale.launch(floats(1), 2, size=1, device="cuda", fallback=True)
     event.wait()

@@ -130,7 +130,7 @@ static int take_memory(gbpy_arguments *arguments, gbpy_kernel *kernel, size_t in
 {
     const gbpy_param *param = &kernel->params[index];
     const bool writes = param->info.access != GB_READ;
-    if (PyObject_TypeCheck(value, gbpy_buffer_type)) {
+    if (!PyObject_CheckBuffer(value) && PyObject_TypeCheck(value, gbpy_buffer_type)) {
         gbpy_buffer *buffer = (gbpy_buffer *)value;
         if (gbpy_enter(&buffer->base) < 0) {
             return -1;
@@ -151,7 +151,7 @@ static int take_memory(gbpy_arguments *arguments, gbpy_kernel *kernel, size_t in
 static int convert_memory(gbpy_arguments *arguments, gbpy_kernel *kernel, size_t index,
                           PyObject *value)
 {
-    if (PyObject_TypeCheck(value, gbpy_buffer_type) || PyObject_CheckBuffer(value)) {
+    if (PyObject_CheckBuffer(value) || PyObject_TypeCheck(value, gbpy_buffer_type)) {
         return take_memory(arguments, kernel, index, value);
     }
     PyObject *adapted = ask(kernel, "_adapt", index, value);

@@ -158,11 +158,17 @@ struct gbpy_object {
     LIST_ENTRY(gbpy_object) link;
 };
 
+enum { GBPY_NEAR_LOANS = 4 };
+
 struct gbpy_runtime {
     gbpy_object base; /* the handle is a gb_runtime */
+    gb_device *cpu;   /* or NULL */
     LIST_HEAD(, gbpy_object) objects;
     TAILQ_HEAD(gbpy_works, gbpy_work) works; /* not yet settled, the oldest first (work.h) */
-    void *loans;       /* a tsearch tree of the arrays that those use (loan.h) */
+    /* The arrays that those use (loan.h): a few here, and any more in a tsearch tree. */
+    struct gbpy_loan *near_loans[GBPY_NEAR_LOANS];
+    void *far_loans;
+    size_t loan_count;
     size_t late_loans; /* of those, how many are being returned in the background */
     size_t keepers;    /* see gbpy_runtime_keep */
 };

@@ -20,7 +20,7 @@ int gbpy_to_timeout(PyObject *seconds, void *timeout_ns)
 
 static int to_unsigned(PyObject *integer, unsigned long long most, uint64_t *value)
 {
-    PyObject *index = PyNumber_Index(integer);
+    PyObject *index = PyLong_CheckExact(integer) ? Py_NewRef(integer) : PyNumber_Index(integer);
     if (index == NULL) {
         return 0;
     }
@@ -80,6 +80,12 @@ static bool holds_objects(const char *format)
     return false;
 }
 
+static bool is_contiguous(const Py_buffer *view)
+{
+    return (view->ndim == 1 && view->strides != NULL && view->strides[0] == view->itemsize) ||
+           PyBuffer_IsContiguous(view, 'C');
+}
+
 int gbpy_borrow(PyObject *array, bool writes, const char *what, Py_buffer *view)
 {
     if (!PyObject_CheckBuffer(array)) {
@@ -91,7 +97,7 @@ int gbpy_borrow(PyObject *array, bool writes, const char *what, Py_buffer *view)
     }
     if (holds_objects(view->format)) {
         PyErr_Format(PyExc_TypeError, "%s holds Python objects", what);
-    } else if (!PyBuffer_IsContiguous(view, 'C')) {
+    } else if (!is_contiguous(view)) {
         PyErr_Format(PyExc_ValueError,
                      "%s is not C-contiguous; numpy.ascontiguousarray makes a copy that is", what);
     } else if (writes && view->readonly) {

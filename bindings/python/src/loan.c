@@ -3,6 +3,9 @@
 
 #include <search.h>
 
+/* After work on the CPU, an array this small has so little to come back that the GIL is kept. */
+enum { SMALL_BYTES = 65536 };
+
 typedef struct extent {
     uintptr_t begin;
     uintptr_t end;
@@ -10,7 +13,7 @@ typedef struct extent {
 
 typedef struct gbpy_loan {
     gbpy_errand errand; /* for a release that must wait for a kernel */
-    extent bytes;       /* its key in the runtime's tree, unless it is empty */
+    extent bytes;       /* by which the runtime finds it, unless it is empty */
     gbpy_runtime *runtime;
     gb_buffer *wrap; /* NULL for a transfer */
     gbpy_pin *pins;
@@ -59,10 +62,53 @@ static int compare(const void *left, const void *right)
     return a->end <= b->begin ? -1 : b->end <= a->begin;
 }
 
+/* The place for `loan` among the few that need no tree, where NULL is a free one. */
+static gbpy_loan **near_place(gbpy_runtime *runtime, const gbpy_loan *loan)
+{
+    for (size_t i = 0; i < GBPY_NEAR_LOANS; i++) {
+        if (runtime->near_loans[i] == loan) {
+            return &runtime->near_loans[i];
+        }
+    }
+    return NULL;
+}
+
 static gbpy_loan *find(gbpy_runtime *runtime, extent bytes)
 {
-    char *const *found = bytes.begin != bytes.end ? tfind(&bytes, &runtime->loans, compare) : NULL;
+    if (runtime->loan_count == 0 || bytes.begin == bytes.end) {
+        return NULL;
+    }
+    for (size_t i = 0; i < GBPY_NEAR_LOANS; i++) {
+        gbpy_loan *loan = runtime->near_loans[i];
+        if (loan != NULL && compare(&loan->bytes, &bytes) == 0) {
+            return loan;
+        }
+    }
+    char *const *found = tfind(&bytes, &runtime->far_loans, compare);
     return found != NULL ? (gbpy_loan *)(*found - offsetof(gbpy_loan, bytes)) : NULL;
+}
+
+static bool enlist(gbpy_loan *loan)
+{
+    gbpy_loan **place = near_place(loan->runtime, NULL);
+    if (place != NULL) {
+        *place = loan;
+    } else if (tsearch(&loan->bytes, &loan->runtime->far_loans, compare) == NULL) {
+        return false;
+    }
+    loan->runtime->loan_count++;
+    return true;
+}
+
+static void delist(gbpy_loan *loan)
+{
+    gbpy_loan **place = near_place(loan->runtime, loan);
+    if (place != NULL) {
+        *place = NULL;
+    } else {
+        tdelete(&loan->bytes, &loan->runtime->far_loans, compare);
+    }
+    loan->runtime->loan_count--;
 }
 
 bool gbpy_can_lend(gbpy_runtime *runtime, const gbpy_pin *pin)
@@ -153,8 +199,7 @@ static gbpy_loan *open_loan(gbpy_runtime *runtime, gbpy_pin **pins, size_t count
         }
     }
     *status = first->is_direct ? GB_OK : wrap(loan, is_written);
-    if (*status == GB_OK && loan->bytes.begin != loan->bytes.end &&
-        tsearch(&loan->bytes, &runtime->loans, compare) == NULL) {
+    if (*status == GB_OK && loan->bytes.begin != loan->bytes.end && !enlist(loan)) {
         gb_buffer_release(loan->wrap);
         *status = gb_fail(GB_ERROR_OUT_OF_MEMORY, "out of memory");
     }
@@ -233,7 +278,7 @@ static gb_status publish(const gbpy_use *use)
 static void forget(gbpy_loan *loan, gbpy_pin **returned)
 {
     if (loan->bytes.begin != loan->bytes.end) {
-        tdelete(&loan->bytes, &loan->runtime->loans, compare);
+        delist(loan);
     }
     for (gbpy_pin *pin; (pin = loan->pins) != NULL; *returned = pin) {
         loan->pins = pin->next;
@@ -264,7 +309,9 @@ gb_status gbpy_use_end(gbpy_use *use, gbpy_ending ending, gbpy_pin **returned)
     loan->may_be_running |= ending == GBPY_CALLED_OFF && loan->wrap != NULL;
     use->is_ending = true;
     const bool is_last = LIST_FIRST(&loan->uses) == use && LIST_NEXT(use, link) == NULL;
-    gb_status status = !is_last && use->writes && ending == GBPY_SUCCEEDED ? publish(use) : GB_OK;
+    const bool has_result =
+        use->writes && (ending == GBPY_SUCCEEDED || ending == GBPY_SUCCEEDED_ON_CPU);
+    gb_status status = has_result && !is_last ? publish(use) : GB_OK;
     if (use->buffer != loan->wrap) {
         gb_buffer_release(use->buffer);
     }
@@ -278,7 +325,11 @@ gb_status gbpy_use_end(gbpy_use *use, gbpy_ending ending, gbpy_pin **returned)
         gbpy_hold(&loan->runtime->base);
         gbpy_errand_start(&loan->errand);
     } else if (LIST_EMPTY(&loan->uses)) {
-        GBPY_UNLOCKED(status, gb_buffer_release(loan->wrap));
+        if (ending == GBPY_SUCCEEDED_ON_CPU && loan->bytes.end - loan->bytes.begin <= SMALL_BYTES) {
+            status = gb_buffer_release(loan->wrap);
+        } else {
+            GBPY_UNLOCKED(status, gb_buffer_release(loan->wrap));
+        }
         forget(loan, returned);
     }
     return has_failed || status == GB_ERROR_DEPENDENCY ? GB_OK : status;

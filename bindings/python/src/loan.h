@@ -47,6 +47,7 @@ gb_status gbpy_lend(gbpy_runtime *runtime, gbpy_pin **pins, size_t count, gbpy_u
 typedef enum gbpy_ending {
     GBPY_REFUSED,
     GBPY_SUCCEEDED,
+    GBPY_SUCCEEDED_ON_CPU,
     GBPY_FAILED,
     GBPY_CALLED_OFF /* its kernel may still be running */
 } gbpy_ending;

@@ -20,18 +20,37 @@ static const char *const names[OPTION_COUNT] = {"size",          "local", "devic
                                                 "timeout",       "retry", "priority", "tenant",
                                                 "transactional", "trace", "split"};
 
-static PyObject *by_name; /* a dict of those, to their options */
+static PyObject *interned[OPTION_COUNT];
+
+/* OPTION_COUNT for any other keyword. Those that are written in a call are interned too. */
+static option option_named(PyObject *keyword)
+{
+    option which = SIZE;
+    while (which < OPTION_COUNT && interned[which] != keyword) {
+        which++;
+    }
+    if (which == OPTION_COUNT && PyUnicode_Check(keyword)) {
+        const Py_ssize_t length = PyUnicode_GetLength(keyword);
+        for (which = SIZE; which < OPTION_COUNT; which++) {
+            if (strlen(names[which]) == (size_t)length &&
+                PyUnicode_Compare(interned[which], keyword) == 0) {
+                break;
+            }
+        }
+    }
+    return which;
+}
 
 bool gbpy_is_option(PyObject *keyword)
 {
-    return PyDict_GetItem(by_name, keyword) != NULL;
+    return option_named(keyword) != OPTION_COUNT;
 }
 
 /* An int, or 1 to 3 of them. Gives their number. */
 static int read_sizes(PyObject *value, const char *name, uint64_t sizes[3])
 {
     sizes[1] = sizes[2] = 1;
-    if (!PyTuple_Check(value) && !PyList_Check(value)) {
+    if (PyLong_CheckExact(value) || (!PyTuple_Check(value) && !PyList_Check(value))) {
         return gbpy_to_u64(value, sizes) ? 1 : -1;
     }
     PyObject *items = PySequence_Tuple(value);
@@ -197,11 +216,11 @@ Py_ssize_t gbpy_options_read(gbpy_options *options, PyObject *kwargs)
     Py_ssize_t count = 0;
     PyObject *keyword = NULL;
     PyObject *value = NULL;
-    for (Py_ssize_t at = 0; kwargs != NULL && PyDict_Next(kwargs, &at, &keyword, &value);) {
-        PyObject *which = PyDict_GetItem(by_name, keyword);
-        count += which != NULL;
-        if (which != NULL && value != Py_None &&
-            read_option(options, (option)PyLong_AsLong(which), value) < 0) {
+    Py_ssize_t left = kwargs != NULL ? PyDict_Size(kwargs) : 0;
+    for (Py_ssize_t at = 0; left > 0 && PyDict_Next(kwargs, &at, &keyword, &value); left--) {
+        const option which = option_named(keyword);
+        count += which != OPTION_COUNT;
+        if (which != OPTION_COUNT && value != Py_None && read_option(options, which, value) < 0) {
             return -1;
         }
     }
@@ -225,12 +244,11 @@ void gbpy_options_finish(gbpy_options *options)
 
 int gbpy_add_options(PyObject *Py_UNUSED(module))
 {
-    by_name = PyDict_New();
-    int result = by_name != NULL ? 0 : -1;
-    for (long i = 0; result == 0 && i < OPTION_COUNT; i++) {
-        PyObject *number = PyLong_FromLong(i);
-        result = number != NULL ? PyDict_SetItemString(by_name, names[i], number) : -1;
-        Py_XDECREF(number);
+    for (int i = 0; i < OPTION_COUNT; i++) {
+        interned[i] = PyUnicode_InternFromString(names[i]);
+        if (interned[i] == NULL) {
+            return -1;
+        }
     }
-    return result;
+    return 0;
 }

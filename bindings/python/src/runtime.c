@@ -130,6 +130,7 @@ static PyObject *open_runtime(gbpy_runtime *self, PyObject *args)
         return NULL;
     }
     TAILQ_INIT(&self->works);
+    (void)gb_device_find(handle, "cpu", &self->cpu);
     self->base.kept = Py_NewRef(setups);
     Py_RETURN_NONE;
 }

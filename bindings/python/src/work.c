@@ -27,19 +27,23 @@ static void release_event(gbpy_work *work)
     }
 }
 
-static bool is_called_off(gb_status status)
+static gbpy_ending ending_of(const gbpy_runtime *runtime, const gbpy_work *work, gb_status status)
 {
-    return status == GB_ERROR_CANCELLED || status == GB_ERROR_TIMEOUT;
+    if (status == GB_OK) {
+        return work->device != NULL && work->device == runtime->cpu ? GBPY_SUCCEEDED_ON_CPU
+                                                                    : GBPY_SUCCEEDED;
+    }
+    if (status == GB_ERROR_CANCELLED || status == GB_ERROR_TIMEOUT) {
+        return GBPY_CALLED_OFF;
+    }
+    return work->state == GBPY_SUBMITTING ? GBPY_REFUSED : GBPY_FAILED;
 }
 
 /* `status` has its sentence in gb_last_error(). Gives the work that is next in the list by then. */
 static gbpy_work *settle(gbpy_runtime *runtime, gbpy_work *work, gb_status status,
                          gbpy_pin **returned)
 {
-    const gbpy_ending ending = status == GB_OK                  ? GBPY_SUCCEEDED
-                               : is_called_off(status)          ? GBPY_CALLED_OFF
-                               : work->state == GBPY_SUBMITTING ? GBPY_REFUSED
-                                                                : GBPY_FAILED;
+    const gbpy_ending ending = ending_of(runtime, work, status);
     work->state = GBPY_SETTLING;
     record(work, status);
     /* Inputs first, so that an output that shares a loan with one is brought home only once. */
@@ -132,7 +136,7 @@ int gbpy_wait_for_array(gbpy_runtime *runtime, const Py_buffer *view)
  * brings a result, or a transaction's old bytes. */
 static int await_outputs(gbpy_runtime *runtime, const gbpy_work *work)
 {
-    if (runtime->loans == NULL || (work->status != GB_OK && !work->is_transactional)) {
+    if (runtime->loan_count == 0 || (work->status != GB_OK && !work->is_transactional)) {
         return 0;
     }
     unsigned naps = 0;
@@ -168,6 +172,10 @@ static gb_status attempt_wait(void *context, uint64_t timeout_ns)
 
 int gbpy_work_wait(gbpy_runtime *runtime, gbpy_work *work, uint64_t timeout_ns)
 {
+    /* Most often it has finished and is the oldest, and this is all. */
+    if (sweep(runtime, OLDEST, work) == 0 && work->state == GBPY_SETTLED) {
+        return await_outputs(runtime, work) == 0 ? 1 : -1;
+    }
     if (work->state == GBPY_SUBMITTED && gb_event_poll(work->event) == GB_NOT_READY) {
         if (timeout_ns == 0) {
             return 0;
@@ -201,7 +209,7 @@ static int await_arrays(gbpy_runtime *runtime, gbpy_pin *const *pins, size_t cou
 {
     bool has_swept = false;
     unsigned naps = 0;
-    for (size_t i = 0; runtime->loans != NULL && i < count;) {
+    for (size_t i = 0; runtime->loan_count != 0 && i < count;) {
         if (gbpy_can_lend(runtime, pins[i++])) {
             continue;
         }
