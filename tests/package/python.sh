@@ -7,11 +7,13 @@ source "$(dirname -- "$0")/common.sh"
 export PIP_CACHE_DIR=$scratch/pip PIP_DISABLE_PIP_VERSION_CHECK=1
 export SKBUILD_BUILD_DIR=build SKBUILD_CMAKE_BUILD_TYPE=$BUILD_TYPE CMAKE_ARGS=${same_options[*]:1}
 sdist=$scratch/gpubridge-$VERSION.tar.gz
-wheel=$scratch/gpubridge-$VERSION-cp311-abi3-linux_$(uname -m).whl
+# The oldest Python that can use a wheel which this one has built.
+tag_by() { "$1" -c 'import sys; print(f"cp3{min(sys.version_info.minor, 13)}-abi3")'; }
+wheel=$scratch/gpubridge-$VERSION-$(tag_by "$PYTHON")-linux_$(uname -m).whl
 # The wheel has the CUDA plugin whether or not this machine has the toolkit.
 [[ $PLUGINS == *cuda* ]] || plugins+=(cuda)
 
-# One interpreter of each version that the machine has, PYTHON's own first.
+# PYTHON, and one interpreter of each later version that the machine has.
 shopt -s nullglob
 mapfile -t pythons < <(
   pyenv=${PYENV_ROOT:-$HOME/.pyenv}
@@ -19,7 +21,7 @@ mapfile -t pythons < <(
     "$each" -c 'import os, sys, sysconfig, venv
 assert os.path.exists(sysconfig.get_path("include") + "/Python.h") and "t" not in sys.abiflags
 print(sys.version_info.minor, sys.executable)' 2>/dev/null
-  done | awk '!seen[$1]++' | cut -d ' ' -f 2-
+  done | awk 'NR == 1 { own = $1 } $1 >= own && !seen[$1]++' | cut -d ' ' -f 2-
 )
 last=wheel-$((${#pythons[@]} - 1))
 
@@ -52,7 +54,7 @@ pip_installs_the_sdist() {
 }
 
 # That is where pip keeps the wheel that it has just built.
-one_wheel_serves_every_python() {
+one_wheel_serves_every_later_python() {
   local i
   cp "$("$PYTHON" -m pip cache list gpubridge --format abspath)" . || return
   for i in "${!pythons[@]}"; do
@@ -106,14 +108,15 @@ the_cuda_extra_brings_an_nvrtc_that_the_plugin_finds() {
 pip_installs_from_a_git_url() {
   pip_in "$last" uninstall -y gpubridge && [[ -z $(echo "$last"/{bin,lib/*/site-packages}/gpubridge*) ]] &&
     pip_in "$last" install --no-compile "gpubridge @ git+file://$scratch/origin@main" &&
-    works_in "$last"
+    works_in "$last" &&
+    grep "^Tag: $(tag_by "$last/bin/python")-" "$(package_in "$last")-$VERSION.dist-info/WHEEL"
 }
 
 run_tests \
   the_bare_machine_cannot_run_an_ordinary_build \
   an_sdist_has_the_source_and_nothing_built \
   pip_installs_the_sdist \
-  one_wheel_serves_every_python \
+  one_wheel_serves_every_later_python \
   the_wheel_has_its_plugins_and_finds_them \
   the_wheel_has_types_a_manual_and_licences_and_nothing_stray \
   another_version_on_the_library_path_is_ignored \
