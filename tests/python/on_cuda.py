@@ -102,6 +102,18 @@ def test_tensors_are_arguments_even_if_they_overlap(rt, card, device, major):
     assert (head.loans, tail.loans, set(head.streams)) == (0, 0, {LEGACY})
 
 
+def test_builtins_take_tensors_and_other_calls_refuse_them(rt, card):
+    address = card.put(3, 1, 2)
+    tensor = Producer(address, (3,), CUDA)
+    ordered = rt.builtins.sort(tensor, device="cpu")
+    assert isinstance(ordered, gb.Buffer)
+    assert rt.builtins.saxpy(10, ordered, tensor, device="cuda") is tensor
+    assert card.get(address, 3) == [13, 21, 32]
+    with pytest.raises(TypeError, match="copy it to the host"):
+        rt.pipeline("f4").add("sum", gb.Items(), gb.Summary("f4")).run(tensor)
+    assert tensor.loans == 0
+
+
 def test_an_import_follows_what_its_producer_has_queued(rt, card):
     address = card.put(1, 2)
     rt.from_dlpack(Producer(address, (2,), CUDA)).read()

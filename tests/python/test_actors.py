@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from dlpack_peer import producer_of
 
 import gpubridge as gb
 
@@ -75,6 +76,7 @@ def test_a_refusal_is_raised_with_its_code(bank):
         (np.zeros(2, np.uint32), TypeError),
         (np.zeros((1, 1), np.uint64), TypeError),
         (0, TypeError),
+        (np.ma.array([0, 1], mask=[0, 1]), TypeError),
         (bytes(8), TypeError),
         ({0}, TypeError),
     ],
@@ -106,6 +108,8 @@ def test_a_bad_call_sends_nothing(bank):
         bank.ask_batch([0, 1], "add", [1, 2**31])
     with pytest.raises(TypeError, match="an array or a sequence"):
         bank.tell_batch([0, 1], "add", 1)
+    with pytest.raises(TypeError, match="masked"):
+        bank.tell_batch([0, 1], "add", np.ma.masked_all(2, np.int32))
     bank.settle()
     assert bank.stats().handled == 0
 
@@ -125,6 +129,13 @@ def test_batches_are_read_where_they_lie(rt, account):
     replies = ring.ask_batch(range(1000), "add", np.zeros(1000, np.int32))
     assert replies.dtype == np.int64
     assert np.array_equal(replies, np.arange(1000) + 600)
+
+
+def test_a_batch_may_be_another_librarys_tensors(bank):
+    ids = producer_of(np.int64([1, 1, 2]), code=0, bits=64)
+    amounts = producer_of(np.int32([5, 6, 7]), code=0)
+    assert bank.ask_batch(ids, "add", amounts).tolist() == [5, 11, 7]
+    assert (ids.loans, amounts.loans) == (0, 0)
 
 
 def test_a_batch_may_be_strided_unaligned_or_empty(bank):

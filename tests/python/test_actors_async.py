@@ -97,6 +97,25 @@ def test_a_reply_after_a_timeout_or_a_cancellation_reaches_nobody(bank, paused):
     asyncio.run(main())
 
 
+def test_with_no_time_a_full_queue_is_busy_as_for_a_plain_call(bank, paused):
+    async def main():
+        with paused(bank):
+            with pytest.raises(gb.TimeoutError) as partly:
+                await bank.ask_batch_async([0] * 99, "add", [1] * 99, timeout=0)
+            statuses = partly.value.statuses.tolist()
+            sent = statuses.index(gb.BusyError.status)
+            assert statuses == [gb.TimeoutError.status] * sent + [gb.BusyError.status] * (99 - sent)
+            for send in (bank.tell_async, bank.ask_async):
+                with pytest.raises(gb.BusyError):
+                    await send(0, "add", 1, timeout=0)
+            (waiting,) = await started(bank.ask_async(0, "add", 100))
+            with pytest.raises(gb.BusyError, match="earlier messages"):
+                await bank.tell_all_async("add", 1, timeout=0)
+        assert await waiting == sent + 100
+
+    asyncio.run(main())
+
+
 def test_records_are_drained_beside_asks(bank):
     async def main():
         assert await bank.drain_async(timeout=0.001) == []

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from dlpack_peer import producer_of
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpubridge as gb
@@ -92,13 +93,31 @@ def test_buffers_give_buffers(rt):
     assert rt.builtins.sum(ordered) == x[x > 9].sum()
 
 
+def test_other_libraries_tensors_are_operands(rt):
+    ops, x, y = rt.builtins, numbers(6), np.zeros(6, np.float32)
+    tensor, out = producer_of(x), producer_of(y)
+    same(ops.sort(tensor), np.sort(x))
+    same(ops.compact(tensor, x > 9), x[x > 9])
+    assert (ops.dot(tensor, tensor), ops.max(tensor)) == (x @ x, x.max())
+    assert ops.scan(x, out=out) is out
+    assert ops.saxpy(2, tensor, out) is out
+    same(y, np.cumsum(x) + 2 * x)
+    columns = producer_of(x, shape=(3, 2), strides=(1, 3))
+    same(ops.sgemm(columns, x.reshape(2, 3)), x.reshape(2, 3).T @ x.reshape(2, 3))
+    assert ops.histogram(b"aab")[ord("a")] == 2
+    with pytest.raises(ValueError, match="read-only"):
+        ops.sort(x, out=producer_of(y, flags=1))
+    assert (tensor.loans, out.loans, columns.loans) == (0, 0, 0)
+
+
 def test_a_builtin_can_be_replaced(rt):
     x = numbers(4)
-    rt.builtins.vector_add(x, x)
+    ops = rt.builtins
+    ops.vector_add(x, x)
     del rt.kernels["vector-add"]
     assert "vector-add" not in rt.kernels
     with pytest.raises(KeyError, match="vector-add"):
-        rt.builtins.vector_add(x, x)
+        ops.vector_add(x, x)
 
 
 X = numbers(6)

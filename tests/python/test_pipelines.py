@@ -8,6 +8,7 @@ import threading
 
 import numpy as np
 import pytest
+from dlpack_peer import producer_of
 from numpy.testing import assert_array_equal
 
 import gpubridge as gb
@@ -43,6 +44,22 @@ def test_an_array_comes_back_whole(double):
     own = X.copy()
     assert double.run(own, out=own, batch_items=64) is own
     assert_array_equal(own, 2 * X)
+
+
+def test_items_may_be_another_librarys_tensors(double):
+    tensor = producer_of(X)
+    assert_array_equal(double.run(tensor), 2 * X, strict=True)
+    assert_array_equal(double.run([tensor, tensor]), np.tile(2 * X, 2), strict=True)
+
+
+def test_a_field_named_mask_makes_no_masked_array(rt):
+    flip = rt.register(
+        "flip",
+        """typedef struct { int mask; } Cell;
+        kernel void flip(global Cell *cells) { cells[get_global_id(0)].mask ^= 1; }""",
+    )
+    cells = np.zeros(2, flip.params[0].dtype).view(np.recarray)
+    assert rt.pipeline(cells.dtype).add(flip, gb.Items()).run(cells)["mask"].tolist() == [1, 1]
 
 
 def test_stages_make_items_and_look_back(rt):
@@ -255,7 +272,9 @@ def test_a_fork_raises_and_an_exit_is_clean_while_pipelines_are_busy(run_python)
         (lambda p: p.run(X.reshape(-1, 2)), ValueError, r"\(n,\)"),
         (lambda p: p.run(X[::2]), ValueError, "contiguous"),
         (lambda p: p.run([1.0]), TypeError, "not float"),
-        (lambda p: p.run(np.ma.array(X, mask=X > 2)), TypeError, "MaskedArray"),
+        (lambda p: p.run(np.ma.array(X, mask=X > 2)), TypeError, "masked"),
+        (lambda p: p.run(X[:0], progress=1), TypeError, "`progress` must be callable"),
+        (lambda p: p.add("sum", gb.Items(), gb.Summary(None)), TypeError, "needs a dtype"),
         (lambda p: p.run(X, progress=lambda _: next(iter(()))), RuntimeError, "StopIteration"),
         (lambda p: p.run(), TypeError, "items"),
         (lambda p: p.run(X, count=3), TypeError, "count"),

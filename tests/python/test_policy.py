@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
 
 import numpy as np
@@ -100,3 +101,20 @@ def test_a_running_runtime_takes_changes(tmp_path):
         assert rt.get_policy() == gb.Policy({"backends": ["cpu"]})
         rt.reload_policy(file)
         assert rt.get_policy() == gb.Policy.load(file)
+
+
+def test_updates_on_two_threads_are_both_kept(rt):
+    others = []
+
+    class Slow(dict):
+        """Has the other thread update while this one's update is under way."""
+
+        def items(self):
+            others.append(pool.submit(rt.update_policy, {"retry.attempts": 7}))
+            wait(others, timeout=0.02)
+            return super().items()
+
+    with ThreadPoolExecutor(1) as pool:
+        rt.update_policy(Slow(prefer_gpu=False))
+    expected = gb.Policy({"backends": ["cpu"], "retry.attempts": 7, "prefer_gpu": False})
+    assert rt.get_policy() == expected

@@ -113,6 +113,7 @@ BUSY = f"""
     import asyncio, os, threading
     import gpubridge as gb
 
+    gb._ring._EXIT_PATIENCE_SECONDS = 0.01
     rt = gb.Runtime()
     account = rt.register_actor_file({str(Path(__file__).with_name("account.cl"))!r})
     ring = rt.ring(account, on_dead_letter=lambda letter: None, default_state=(2**40, 0, 0))
@@ -136,6 +137,26 @@ def test_the_interpreter_exits_with_a_busy_ring_and_threads_that_wait(run_python
     print("done")
     """
     assert run_python(BUSY + script) == "done\n"
+
+
+def test_the_exit_delivers_dead_letters_and_warns_of_a_ring_that_stays_busy(run_python):
+    script = """
+    import logging, sys, time
+    logging.basicConfig(stream=sys.stdout, format="%(message)s")
+
+    def report(letter):
+        time.sleep(0.02)
+        print(letter.target)
+    """
+    settles = """
+    ring.close()
+    gb._ring._EXIT_PATIENCE_SECONDS = 50
+    ring = rt.ring(account, on_dead_letter=report, default_state=(2, 0, 0))
+    ring.spawn(0)
+    ring.tell_batch([0, 0], "pay", [(98, 1), (99, 1)])
+    """
+    assert run_python(BUSY + script + settles).endswith("98\n99\n")
+    assert "'account' ring is still busy at exit" in run_python(BUSY + script)
 
 
 def test_a_forked_child_is_refused_and_can_make_its_own(run_python):

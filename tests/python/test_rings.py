@@ -24,6 +24,7 @@ def test_options_reach_the_ring(rt, account):
         lease=0.05,
         max_actors=2,
         priority="high",
+        buffers=None,
         spawn_on_message=True,
     )
     assert ring.ask_batch([5, 6], "add", [1, 2]).tolist() == [1, 2]
@@ -54,6 +55,7 @@ def test_options_reach_the_ring(rt, account):
         ({"mode": "fast"}, ValueError, "'resident'"),
         ({"priority": "first"}, ValueError, "'urgent'"),
         ({"tenant": "nobody"}, gb.NotFoundError, "nobody"),
+        ({"tenant": 3}, TypeError, "`tenant`"),
         ({"device": "cuda"}, gb.Error, "cuda"),
         ({"default_state": 1}, TypeError, "the state of 'account'"),
         ({"on_dead_letter": 1}, TypeError, "callable"),
@@ -64,6 +66,23 @@ def test_options_reach_the_ring(rt, account):
 def test_a_bad_option_is_refused(rt, account, options, error, words):
     with pytest.raises(error, match=words):
         rt.ring(account, **options)
+
+
+def test_a_rings_tenant_is_charged_until_it_closes(rt, account):
+    tenant = rt.tenants.define("web")
+    with rt.ring(account, tenant=tenant, spawn_on_message=True) as ring:
+        ring.ask_batch(range(100), "tick")
+        assert rt.tenants["web"].memory_bytes >= 100 * account.state_dtype.itemsize
+        assert rt.tenants["default"].memory_bytes == 0
+    assert rt.tenants["web"].memory_bytes == 0
+    assert rt.tenants["web"].device_seconds > rt.tenants["default"].device_seconds == 0
+
+
+def test_a_ring_outlasts_its_tenant(rt, account):
+    rt.tenants.define("web")
+    ring = rt.ring(account, tenant="web", spawn_on_message=True)
+    rt.tenants.remove("web")
+    assert ring.ask(0, "add", 5) == 5
 
 
 def test_what_belongs_to_another_runtime_is_refused(rt, bank):

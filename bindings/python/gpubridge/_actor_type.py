@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _core
+from . import _core, _dlpack
 from ._errors import NotFoundError
 from ._kernel import Defines, StrPath, compiler_options
 from ._layout import Bytes, Layout
@@ -25,7 +25,7 @@ ValueDescription: TypeAlias = tuple[int, Description | None]
 HandlerDescription: TypeAlias = tuple[str, ValueDescription, ValueDescription]
 TypeDescription: TypeAlias = tuple[str, bool, ValueDescription, tuple[HandlerDescription, ...]]
 
-Ids: TypeAlias = NDArray[np.uint64] | NDArray[np.int64] | Sequence[int]
+Ids: TypeAlias = NDArray[np.uint64] | NDArray[np.int64] | Sequence[int] | _dlpack.SupportsDLPack
 
 _ID = Layout((1, 8, 8, 1, None, ()))  # a ulong
 
@@ -38,6 +38,7 @@ def pack_ids(ids: Ids) -> NDArray[np.uint64]:
     """An array of uint64, or of int64 with none below 0, is not copied if it is contiguous."""
     if isinstance(ids, range) and ids.step == 1 and 0 <= ids.start <= ids.stop < 2**63:
         return np.arange(ids.start, ids.stop, dtype=np.int64).view(np.uint64)
+    ids = _dlpack.unless_tensor(ids, "the batch of IDs")
     if isinstance(ids, np.ndarray) and ids.dtype == np.int64 and ids.ndim == 1:
         if ids.size and ids.min() < 0:
             raise OverflowError(f"an actor's ID is uint64, which cannot hold {ids.min()}")
@@ -77,7 +78,7 @@ class Codec:
     def pack_many(self, values: object, count: int) -> Bytes:
         if self._layout is None:
             return self._require_none(values)
-        return self._layout.pack_many(values, count, self._what)
+        return self._layout.pack_many(_dlpack.unless_tensor(values, self._what), count, self._what)
 
     def unpack_many(self, data: Bytes) -> Any:
         """An array that shares the memory of `data`."""

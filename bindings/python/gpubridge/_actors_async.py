@@ -65,6 +65,8 @@ class AsyncActors(Actors):
             return _errors.NotFoundError(
                 f"there is no {actor}: it was never spawned, was released, or has expired"
             )
+        if status == _errors.TimeoutError.status:
+            return _errors.TimeoutError(f"{actor} did not reply in time")
         return _errors.from_status(status, f"{actor} could not reply")
 
     async def _await_replies(self, asks: Asks) -> None:
@@ -80,7 +82,7 @@ class AsyncActors(Actors):
         data = found._message.pack(message)
         with self._mailroom.listen(self) as listener:
             async with time_limit(timeout, _STILL_FULL):
-                await listener.send(lambda: self._tell(id, found._kind, data, 0))
+                await listener.send(lambda: self._tell(id, found._kind, data, 0), timeout)
 
     async def tell_all_async(
         self, handler: str, message: object = None, *, timeout: float | None = None
@@ -90,7 +92,7 @@ class AsyncActors(Actors):
         data = found._message.pack(message)
         with self._mailroom.listen(self) as listener:
             async with time_limit(timeout, _STILL_FULL):
-                await listener.send(lambda: self._tell_all(found._kind, data, 0))
+                await listener.send(lambda: self._tell_all(found._kind, data, 0), timeout)
 
     async def tell_batch_async(
         self, ids: Ids, handler: str, messages: object = None, *, timeout: float | None = None
@@ -100,7 +102,7 @@ class AsyncActors(Actors):
         try:
             with self._mailroom.listen(self) as listener:
                 async with time_limit(timeout, _STILL_FULL):
-                    await listener.send(batch.send_rest)
+                    await listener.send(batch.send_rest, timeout)
         except _errors.Error as error:
             error.taken = batch.taken
             raise
@@ -117,7 +119,7 @@ class AsyncActors(Actors):
         with self._mailroom.expect(self, 1) as asks:
             async with time_limit(timeout, _NO_REPLY):
                 await asks.listener.send(
-                    lambda: self._post_ask(id, found._kind, data, asks.first_tag)
+                    lambda: self._post_ask(id, found._kind, data, asks.first_tag), timeout
                 )
                 await self._await_replies(asks)
         status, code, reply = asks.results[0]
@@ -137,13 +139,16 @@ class AsyncActors(Actors):
             tags = np.arange(count, dtype=np.uint64) + np.uint64(asks.first_tag)
             try:
                 async with time_limit(timeout, _NO_REPLY):
-                    await asks.listener.send(lambda: batch.ask_rest(asks, tags))
+                    await asks.listener.send(lambda: batch.ask_rest(asks, tags), timeout)
                     await self._await_replies(asks)
             except _errors.Error as error:
                 if error.status is None:
                     raise
                 failure = error
         unanswered = (failure.status or 0 if failure is not None else 0, 0, b"")
+        if isinstance(failure, _errors.BusyError):  # which is true only of those not sent
+            for index in range(batch.taken):
+                asks.results.setdefault(index, (_errors.TimeoutError.status or 0, 0, b""))
         results = [asks.results.get(index, unanswered) for index in range(count)]
         zeros = bytes(size)
         replies = found._reply.unpack_many(bytearray().join(each[2] or zeros for each in results))

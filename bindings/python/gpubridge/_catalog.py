@@ -33,4 +33,5 @@ class Catalog(Mapping[str, Kernel]):
 
     def __delitem__(self, id: str) -> None:
         _core.kernel_remove(self._runtime, id)
-        vars(self._runtime).pop("builtins", None)  # which may have the old one at hand
+        if (builtins := vars(self._runtime).get("builtins")) is not None:
+            builtins._kernels.pop(id, None)

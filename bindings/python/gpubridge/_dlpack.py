@@ -127,3 +127,12 @@ def host_array(producer: object, what: str) -> NDArray[Any]:
         raise TypeError(f"{what} is CUDA memory; make a Buffer of it with Runtime.from_dlpack")
     tensor = take(producer)
     return np.asarray(tensor) if tensor.nbytes != 0 else np.empty(tensor.shape, tensor.dtype)
+
+
+def unless_tensor(value: object, what: str) -> Any:
+    """`value`, or an array of its memory if it is another library's. That must be the host's."""
+    if isinstance(value, np.ndarray) or not is_producer(value):
+        return value
+    if is_on_cuda(value):
+        raise TypeError(f"{what} is CUDA memory; copy it to the host")
+    return host_array(value, what)

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ._parts import Description, Number, Place, describe_opaque, part_of
+from ._parts import Description, Number, Place, describe_opaque, part_of, refuse_masked
 
 Bytes: TypeAlias = NDArray[Any] | bytes | bytearray
 
@@ -64,10 +64,12 @@ class Layout:
             values, str | bytes | bytearray
         )
         if not is_array and not is_sequence:
-            raise TypeError(f"a batch takes an array or a sequence for {what}, not {values!r}")
+            kind = type(values).__name__
+            raise TypeError(f"a batch takes an array or a sequence for {what}, not {kind}")
         if count is not None and len(values) != count:
             raise ValueError(f"there are {count} IDs, but {len(values)} values for {what}")
         if is_array:
+            refuse_masked(values, what)
             shape = values.shape[1:]
             self.check(np.dtype((values.dtype, shape)) if shape else values.dtype, what)
             return np.ascontiguousarray(values)

@@ -109,11 +109,16 @@ class Listener:
         finally:
             self._sleepers.remove(sleeper)
 
-    async def send(self, attempt: Callable[[], None]) -> None:
-        """Repeats it while it raises BusyError. Senders take their turns in order."""
+    async def send(self, attempt: Callable[[], None], timeout: float | None) -> None:
+        """Repeats it while it raises BusyError, unless `timeout` is 0. Senders go in order."""
         if self._senders == 0:
-            with contextlib.suppress(_errors.BusyError):
+            try:
                 return attempt()
+            except _errors.BusyError:
+                if timeout == 0:
+                    raise
+        elif timeout == 0:
+            raise _errors.BusyError("earlier messages are waiting for room in the ring's queues")
         self._senders += 1
         try:
             async with self._turn:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import numbers
 import operator
 import struct
@@ -36,6 +37,13 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         noun = "item" if self.path.startswith("[") else "field"
         return f"{noun} '{self.path}' of {self.what}" if self.path else self.what
+
+
+def refuse_masked(value: object, what: object) -> None:
+    """Only a subclass is looked at, since numpy.ma is slow to load."""
+    is_subclass = isinstance(value, np.ndarray) and type(value) is not np.ndarray
+    if is_subclass and isinstance(value, np.ma.MaskedArray):
+        raise TypeError(f"a masked array is refused for {what}, since its mask would be ignored")
 
 
 def _flatten(dtype: np.dtype[Any]) -> tuple[np.dtype[Any], tuple[int, ...]]:
@@ -98,6 +106,7 @@ class Part(ABC):
 
     def write(self, room: bytearray, offset: int, value: object, place: Place) -> None:
         if isinstance(value, np.ndarray | np.void):
+            refuse_masked(value, place)
             self.check(_repeat(value.dtype, value.shape), place)
             data = value.tobytes()[: self.size]
             room[offset : offset + len(data)] = data
@@ -155,8 +164,10 @@ class Number(Part):
 
     def write_plain(self, room: bytearray, offset: int, value: Any, place: Place) -> None:
         if self.dtype.kind == "f":
-            if not isinstance(value, numbers.Real):
+            if not isinstance(value, numbers.Real) or isinstance(value, np.timedelta64):
                 raise self.refusal(value, place, "a real number")
+            if isinstance(value, np.longdouble) and np.isfinite(value) and math.isinf(value):
+                raise OverflowError(f"{place} is {self.dtype}, which cannot hold {value!s}")
         elif isinstance(value, np.bool_):
             value = bool(value)
         elif hasattr(value, "__index__"):

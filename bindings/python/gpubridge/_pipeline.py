@@ -9,12 +9,13 @@ from typing import Any, Self, TypeAlias, Unpack
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _core
+from . import _core, _dlpack
 from ._arguments import ParamKind, check_elements
 from ._errors import BusyError
 from ._flow import Flow, Message, Plan
 from ._kernel import Kernel
 from ._options import WorkOptions
+from ._parts import refuse_masked
 from ._stream import Chunk, FlowReport, Source, Stream
 
 Shape: TypeAlias = int | tuple[int, ...]
@@ -76,16 +77,20 @@ class FlowOptions(WorkOptions, total=False):
 
 def _form(dtype: DTypeLike, shape: Shape) -> np.dtype[Any]:
     """One dtype for a whole item, whose `base` is that of an array of them."""
+    if dtype is None:
+        raise TypeError("a result needs a dtype")  # NumPy would take it for float64
     given = np.dtype(dtype)
-    form = np.dtype((given.base, (shape if isinstance(shape, tuple) else (shape,)) + given.shape))
+    lengths = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
+    form = np.dtype((given.base, lengths + given.shape))
     if form.hasobject or form.itemsize == 0:
         raise TypeError(f"an item needs some bytes and no Python objects, and {form} will not do")
     return form
 
 
 def _check_array(array: object, form: np.dtype[Any], what: str) -> NDArray[Any]:
-    if not isinstance(array, np.ndarray) or hasattr(array, "mask"):
-        raise TypeError(f"{what} must be a plain NumPy array, not {type(array).__name__}")
+    if not isinstance(array, np.ndarray):
+        raise TypeError(f"{what} must be a NumPy array, not {type(array).__name__}")
+    refuse_masked(array, what)
     if array.dtype != form.base:
         raise TypeError(f"{what} must be {form.base}, not {array.dtype}")
     if array.ndim == 0 or array.shape[1:] != form.shape:
@@ -161,7 +166,7 @@ class Pipeline(_core.Pipeline):
 
     def run(
         self,
-        items: NDArray[Any] | Iterable[Chunk] | None = None,
+        items: Chunk | Iterable[Chunk] = None,
         *,
         out: NDArray[Any] | None = None,
         **options: Unpack[FlowOptions],
@@ -176,7 +181,7 @@ class Pipeline(_core.Pipeline):
 
     async def run_async(
         self,
-        items: NDArray[Any] | Source | None = None,
+        items: Chunk | Source = None,
         *,
         out: NDArray[Any] | None = None,
         **options: Unpack[FlowOptions],
@@ -185,9 +190,7 @@ class Pipeline(_core.Pipeline):
         with self._open_stream(items, out, True, options) as stream:
             return _gather(stream._plan, [batch async for batch in stream])
 
-    def stream(
-        self, items: NDArray[Any] | Source | None = None, **options: Unpack[FlowOptions]
-    ) -> Stream:
+    def stream(self, items: Chunk | Source = None, **options: Unpack[FlowOptions]) -> Stream:
         """Give each batch's results, or its Summary, as it is ready: `for` or `async for`.
 
         `items` is an array, or an iterable or async iterable of arrays of any lengths. That is read
@@ -228,7 +231,7 @@ class Pipeline(_core.Pipeline):
 
     def _check_items(self, items: object) -> NDArray[Any]:
         assert self._input is not None
-        return _check_array(items, self._input, "the items")
+        return _check_array(_dlpack.unless_tensor(items, "an input"), self._input, "the items")
 
     def _count(self, items: object, count: int | None) -> int | None:
         """None for a source, whose length is unknown."""
@@ -255,6 +258,7 @@ class Pipeline(_core.Pipeline):
             raise TypeError(f"a pipeline's run has no option {min(unknown)!r}")
         if not self._stages or not self._forms:
             raise ValueError("the pipeline has no stages, or none that gives Results")
+        items = _dlpack.unless_tensor(items, "the input")
         count = self._count(items, options.pop("count", None))
         form = self._forms[-1]
         fills_array = gathers and count is not None and not self._is_summary
@@ -266,6 +270,8 @@ class Pipeline(_core.Pipeline):
         elif fills_array:
             out = np.empty(count or 0, form)
         progress = options.pop("progress", None)
+        if progress is not None and not callable(progress):
+            raise TypeError(f"`progress` must be callable, not {type(progress).__name__}")
         plan = Plan(
             items=None if count is None else items,
             out=out,

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import logging
 import os
+import time
+import weakref
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
-import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, _errors
+from . import _core, _dlpack, _errors
 from ._actor_type import ActorType
 from ._actors_async import AsyncActors
 from ._buffer import Buffer
@@ -23,6 +25,22 @@ from ._ring_info import DeadLetter, Record, RingMode, RingStats
 if TYPE_CHECKING:
     from ._runtime import Runtime
 
+_EXIT_PATIENCE_SECONDS = 1.0  # for all rings together, since one may never settle
+_made: weakref.WeakSet[Ring] = weakref.WeakSet()
+
+
+def settle_all() -> None:
+    """For the interpreter's exit, after which no dead letter would be delivered."""
+    deadline = time.monotonic() + _EXIT_PATIENCE_SECONDS
+    for ring in list(_made):
+        with contextlib.suppress(_errors.Error):  # it is closed, has failed or is the parent's
+            try:
+                ring.settle(max(0, deadline - time.monotonic()))
+            except _errors.NotReadyError:
+                logging.getLogger("gpubridge").warning(
+                    "the '%s' ring is still busy at exit, and its messages are lost", ring.type.id
+                )
+
 
 class RingOptions(TypedDict, total=False):
     """The keywords of Runtime.ring. Times are in seconds, and None is the default."""
@@ -30,7 +48,7 @@ class RingOptions(TypedDict, total=False):
     device: DeviceLike | None
     default_state: object
     spawn_on_message: bool
-    buffers: Iterable[Buffer | NDArray[Any]]
+    buffers: Iterable[Buffer | NDArray[Any]] | None
     expire_after: float | None
     on_expire: str | None
     on_dead_letter: Callable[[DeadLetter], object] | None
@@ -64,8 +82,10 @@ def _period(name: str, value: float) -> float:
     return value
 
 
-def _bind(runtime: Runtime, buffers: Iterable[Buffer | NDArray[Any]]) -> tuple[Buffer, ...]:
-    if isinstance(buffers, Buffer | np.ndarray):
+def _bind(runtime: Runtime, buffers: Iterable[Buffer | NDArray[Any]] | None) -> tuple[Buffer, ...]:
+    if buffers is None:
+        return ()
+    if isinstance(buffers, Buffer) or _dlpack.is_producer(buffers):
         raise TypeError("`buffers` is a list, even of one buffer or array")
     return tuple(each if isinstance(each, Buffer) else runtime.to_buffer(each) for each in buffers)
 
@@ -149,8 +169,11 @@ class Ring(AsyncActors):
             raise TypeError(f"`on_dead_letter` must be callable, and is {on_dead_letter!r}")
         device, mode = options.get("device"), options.get("mode")
         priority, tenant = options.get("priority"), options.get("tenant")
+        tenant_name = getattr(tenant, "name", tenant)
+        if tenant_name is not None and not isinstance(tenant_name, str):
+            raise TypeError(f"`tenant` is a tenant or its name, not {tenant!r}")
         state, expire_after = options.get("default_state"), options.get("expire_after")
-        buffers = _bind(runtime, options.get("buffers", ()))
+        buffers = _bind(runtime, options.get("buffers"))
         self._create(
             runtime,
             type.id,
@@ -173,11 +196,12 @@ class Ring(AsyncActors):
             _seconds(options.get("lease")),
             _count("max_actors", options.get("max_actors")),
             0 if priority is None else member_of(Priority, priority),
-            getattr(tenant, "name", tenant),
+            tenant_name,
         )
         self._type = type
         self._buffers = buffers
         self._mailroom = Mailroom(_record_loser(type.id, on_dead_letter))
+        _made.add(self)
 
     def __repr__(self) -> str:
         name = f" of '{self._type.id}'" if hasattr(self, "_type") else ""

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 from numpy.typing import DTypeLike, NDArray
 
-from . import _core, _flow, _log, _trace
+from . import _core, _flow, _log, _ring, _trace
 from ._actor_type import ActorType, register_actor_type
 from ._buffer import Buffer, ShapeLike, as_array
 from ._builtins import Builtins
@@ -27,6 +27,7 @@ from ._services import HealthFunction, Services
 atexit.register(_log.flush)
 atexit.register(_core.begin_exit)
 atexit.register(_trace.close_all)
+atexit.register(_ring.settle_all)
 atexit.register(_flow.stop_all)
 
 # How long a `with` block that Ctrl-C ends waits for kernels that cannot be stopped, in seconds.

@@ -1,6 +1,7 @@
 """The side of a Runtime that is about the machine: its policy, devices, tenants and reports."""
 
 import os
+import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -27,6 +28,7 @@ class Services(_core.Runtime):
         if on_health is not None and not callable(on_health):
             raise TypeError(f"on_health must be callable, not {type(on_health).__name__}")
         self._on_health = on_health
+        self._updating = threading.RLock()  # so that no update undoes another thread's
         listener = _core.listener(None if on_health is None else self)
         try:
             self._open(None if policy is None else as_capsule(policy), (listener, *setups))
@@ -54,10 +56,15 @@ class Services(_core.Runtime):
         _core.set_policy(self, as_capsule(policy))
 
     def update_policy(self, settings: Mapping[str, object]) -> None:
-        """Change some keys of the policy in force, and leave the rest."""
-        policy = self.get_policy()
-        policy.update(settings)
-        self.set_policy(policy)
+        """Change some keys of the policy in force, and leave the rest.
+
+        It is then no longer a file's, so reload_policy needs a path.
+        """
+        self.__enter__()  # a forked child must not wait for its parent's lock
+        with self._updating:
+            policy = self.get_policy()
+            policy.update(settings)
+            self.set_policy(policy)
 
     def reload_policy(self, path: str | os.PathLike[str] | None = None) -> None:
         """Put in force what a file now holds: by default, the one that the policy came from."""

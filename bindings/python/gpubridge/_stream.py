@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ._dlpack import SupportsDLPack
 from ._errors import CancelledError
 from ._flow import PATIENCE_SECONDS, Flow, Message, News, Plan, end_daemon_at_exit
 from ._records import build
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
     from ._pipeline import Pipeline
 
-Chunk: TypeAlias = NDArray[Any] | None
+Chunk: TypeAlias = NDArray[Any] | SupportsDLPack | None
 Source: TypeAlias = Iterable[Chunk] | AsyncIterable[Chunk]
 
 # An async source that is silent for this long has what it has given so far run and delivered.
@@ -205,7 +206,7 @@ class Stream:
         try:
             chunk: Chunk
             for chunk in self._source:
-                if chunk is None or len(self._pipeline._check_items(chunk)) != 0:
+                if chunk is None or len(chunk := self._pipeline._check_items(chunk)) != 0:
                     return chunk
         except Exception as failure:
             return failure
@@ -228,7 +229,9 @@ class Stream:
             self._fetch = None
             try:
                 chunk = fetch.result()
-                if chunk is None or chunk is _END or len(self._pipeline._check_items(chunk)) != 0:
+                if chunk is None or chunk is _END:
+                    return chunk
+                if len(chunk := self._pipeline._check_items(chunk)) != 0:
                     return chunk
             except Exception as failure:
                 return failure
