@@ -183,3 +183,27 @@ def test_a_loop_leaves_no_descriptor_behind(bank):
     for total in range(1, 4):
         assert asyncio.run(bank.ask_async(0, "add", 1)) == total
     assert 0 < count_flags() <= before
+
+
+def test_a_failure_that_comes_behind_replies_reaches_each_drain(bank, monkeypatch):
+    """The stand-in fails as the library does: only once it has no results to give."""
+    collect = bank._collect
+
+    def collect_or_fail(*args):
+        if count := collect(*args):
+            return count
+        raise gb.DataLostError("the ring has failed")
+
+    async def main():
+        (early,) = await started(bank.drain_async())
+        with monkeypatch.context() as patch:
+            patch.setattr(bank, "_collect", collect_or_fail)
+            await bank.ask_async(0, "tick")
+            for drain in (early, bank.drain_async()):
+                with pytest.raises(gb.DataLostError):
+                    await drain
+        (later,) = await started(bank.drain_async())
+        bank.tell(0, "note", 7)
+        assert [record.decode("i4") for record in await later] == [7]
+
+    asyncio.run(main())

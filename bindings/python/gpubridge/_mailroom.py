@@ -59,7 +59,7 @@ class Listener:
         self.loop = asyncio.get_running_loop()
         self._mailroom = mailroom
         self._users = 0
-        self._sleepers: set[asyncio.Future[None]] = set()
+        self._sleepers: dict[asyncio.Future[None], bool] = {}  # and whether each wants room
         self._turn = asyncio.Lock()
         self._senders = 0  # that hold or want the turn
         # The ring's own would be closed, and its number reused, behind the loop's back.
@@ -100,14 +100,19 @@ class Listener:
             if not sleeper.done():
                 sleeper.set_result(None)
 
-    async def sleep(self) -> None:
-        """Until there may be room or records, or the ring has ended."""
+    def wake_senders(self) -> None:
+        for sleeper, wants_room in self._sleepers.items():
+            if wants_room and not sleeper.done():
+                sleeper.set_result(None)
+
+    async def sleep(self, *, wants_room: bool) -> None:
+        """Until there may be room or else records, or the ring has failed or ended."""
         sleeper = self.loop.create_future()
-        self._sleepers.add(sleeper)
+        self._sleepers[sleeper] = wants_room
         try:
             await sleeper
         finally:
-            self._sleepers.remove(sleeper)
+            del self._sleepers[sleeper]
 
     async def send(self, attempt: Callable[[], None], timeout: float | None) -> None:
         """Repeats it while it raises BusyError, unless `timeout` is 0. Senders go in order."""
@@ -125,7 +130,7 @@ class Listener:
                 while True:
                     with contextlib.suppress(_errors.BusyError):
                         return attempt()
-                    await self.sleep()
+                    await self.sleep(wants_room=True)
         finally:
             self._senders -= 1
 
@@ -163,7 +168,6 @@ class Mailroom:
         self._replies: deque[tuple[int, int, int, bytes]] = deque()
         self._asks: dict[int, Asks] = {}
         self._serials = itertools.count()
-        self._has_failed = False
 
     def listen(self, ring: _core.Ring) -> Listener:
         loop = asyncio.get_running_loop()
@@ -191,12 +195,16 @@ class Mailroom:
             listener.call_soon(listener.wake)
 
     def _collect(self, ring: _core.Ring, most: int) -> int:
+        """It uses up the descriptor's news of room or of a failure, so it passes that on."""
+        count = None
         try:
-            return ring._collect(self._records.append, self._replies.append, most)
+            count = ring._collect(self._records.append, self._replies.append, most)
+            return count
         finally:
             self._pass_replies_on()
             for listener in list(self.listeners.values()):
-                listener.call(listener.wake)
+                # After nothing at all, two drains would wake each other for ever.
+                listener.call(listener.wake_senders if count == 0 else listener.wake)
 
     def _pass_replies_on(self) -> None:
         with contextlib.suppress(IndexError):
@@ -211,8 +219,7 @@ class Mailroom:
         held = max(len(self._records), MOST_HELD_RECORDS)
         try:
             self._collect(ring, MOST_AT_ONCE)
-        except _errors.Error:
-            self._has_failed = True
+        except _errors.Error:  # each waiter finds it out for itself
             if ring.closed:
                 self.end()
         # Waiting for replies takes records past the ring's own limit, so there is another here.
@@ -265,8 +272,12 @@ class Mailroom:
         if not self._records:
             with self.listen(ring) as listener, contextlib.suppress(builtins.TimeoutError):
                 async with asyncio.timeout(timeout):
-                    while not self._records and not self._has_failed and not ring.closed:
-                        await listener.sleep()
+                    while not self._records:
+                        # The ring raises its failure only once it has no results to give.
+                        if self._collect(ring, min(limit, MOST_AT_ONCE)) == 0:
+                            await listener.sleep(wants_room=False)
+                        elif not self._records:
+                            await asyncio.sleep(0)
         if not self._records:
-            self._gather(ring, min(limit, MOST_AT_ONCE))  # which raises the ring's failure
+            self._gather(ring, min(limit, MOST_AT_ONCE))  # a TimeoutError may have been the ring's
         return self._take(self._records.popleft, limit)
