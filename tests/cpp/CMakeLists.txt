@@ -11,7 +11,7 @@ set(strict -Wsign-conversion -Wold-style-cast -Wcast-qual -Wcast-align -Wdouble-
 
 # One translation unit, unoptimized. With clang-tidy's pass, and `cpp-refused` below, the headers
 # meet both compilers and both standards.
-gpubridge_add_test(cpp SOURCES main.cpp LIBRARIES gpubridge::cpp)
+gpubridge_add_test(cpp SOURCES main.cpp LIBRARIES gpubridge_sim gpubridge::cpp)
 target_compile_options(test-cpp PRIVATE ${strict} -O0 -g1)
 set_target_properties(test-cpp PROPERTIES CXX_EXTENSIONS OFF)
 if(GPUBRIDGE_SANITIZE)

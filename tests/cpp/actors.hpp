@@ -107,6 +107,8 @@ inline void actors_from_source_are_checked_and_run(void **)
     counters.tell_all(counter.handler<void()>("clear"));
     counters.set_state(1, 9);
     EXPECT(counters.ask_batch({1, 2}, add, {1, 2}) == std::vector<int64_t>{10, 2});
+    counters.move_to("cpu");
+    EXPECT(counters.ask(2, add, 1) == 3);
     counters.release(1);
     EXPECT(counters.actors() == Ids{2} && counters.device() == runtime.device("cpu"));
     EXPECT_ERROR(GB_ERROR_NOT_FOUND, "", counters.ask(1, add, 1));
@@ -251,6 +253,43 @@ inline void a_full_queue_is_no_exception(void **)
     EXPECT(ring.state(1) == sent + static_cast<int>(taken) + (was_asked ? 1 : 0));
     ring.ask(2, count);
     EXPECT(ring.stats().queue_capacity == 16 && ring.state(2) == 1);
+}
+
+inline void keys_and_ports_route_messages(void **)
+{
+    std::atomic<int> unrouted{0};
+    const gb::Runtime runtime = cpu_runtime();
+    gb::Handler<void(int)> add;
+    const auto fan_out = [&add](int &, gb::Context &context) {
+        context.tell_key(77, add, 1);
+        context.tell_key(77, add, 2);
+        context.port_tell_all(0, 10);
+        context.port_tell_next(0, 100);
+        context.port_tell_key(0, 77, 1000);
+    };
+    const gb::ActorType<int> type(runtime, "router", gb::ActorTypeOptions{5, false},
+                                  gb::on("add", [](int &sum, int amount) { sum += amount; }),
+                                  gb::on("fan_out", fan_out));
+    add = type.handler<void(int)>("add");
+    gb::RingOptions options;
+    options.on_dead_letter = [&](const gb_dead_letter &letter) { unrouted += letter.port == 0; };
+    gb::Ring senders(type, options);
+    const gb::Ring receivers(type);
+    senders.connect(0, receivers, add);
+    senders.spawn_batch({1, 2});
+    receivers.spawn_batch({1, 2});
+    senders.tell(1, type.handler<void()>("fan_out"));
+    senders.settle();
+    const uint64_t picked = senders.state(1) != 0 ? 1 : 2;
+    EXPECT(senders.state(picked) == 3 && senders.state(3 - picked) == 0);
+    EXPECT(receivers.state(1) == (picked == 1 ? 1010 : 10));
+    EXPECT(receivers.state(2) == (picked == 2 ? 1110 : 110));
+
+    senders.disconnect(0);
+    senders.tell(1, type.handler<void()>("fan_out"));
+    senders.settle();
+    senders.close();
+    EXPECT(unrouted == 3);
 }
 
 inline void lambdas_reach_their_ring_through_the_context(void **)

@@ -77,6 +77,34 @@ inline void a_signature_that_differs_is_refused(void **)
     EXPECT(total.read()[0] == 3);
 }
 
+inline void padding_that_only_the_source_spells_out_is_no_difference(void **)
+{
+    struct Aligned {
+        int32_t id;
+        gb::Vector<float, 2> place;
+    };
+    struct Nested {
+        struct {
+            double mass;
+            int32_t id;
+        } body;
+        float charge;
+    };
+    const gb::Runtime runtime = cpu_runtime();
+    const gb::Kernel<void(Aligned *, Nested *)> padded(runtime, "padded", R"(
+        typedef struct { int id, padding; float2 place; } Aligned;
+        typedef struct { struct { double mass; int id, padding; } body; float charge; } Nested;
+        kernel void padded(global Aligned *a, global Nested *n) {})");
+
+    struct Filled {
+        int32_t id;
+        float weight;
+        gb::Vector<float, 2> place;
+    };
+    EXPECT_REFUSED("at `.padding`, is int, but is float",
+                   gb::Kernel<void(Filled *, Nested *)>(runtime, "padded"));
+}
+
 inline void functions_run_as_kernels(void **)
 {
     const gb::Runtime runtime = cpu_runtime();

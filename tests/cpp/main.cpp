@@ -33,6 +33,8 @@ int main()
     const CMUnitTest tests[] = {
         TEST(a_policy_is_set_read_and_refused),
         TEST(devices_are_listed_and_found),
+        TEST(a_lost_device_fails_its_selftest_and_is_reported),
+        TEST(a_stall_is_reported),
         TEST(what_a_callback_throws_comes_from_the_next_poll),
         TEST(things_can_be_destroyed_in_every_order),
         TEST(a_handle_that_is_closed_throws),
@@ -45,6 +47,7 @@ int main()
         TEST(a_wrap_that_is_destroyed_ends_a_mapping_in_its_way),
         TEST(source_takes_structs_vectors_and_local_memory),
         TEST(a_signature_that_differs_is_refused),
+        TEST(padding_that_only_the_source_spells_out_is_no_difference),
         TEST(functions_run_as_kernels),
         TEST(a_descriptor_of_c_is_a_kernel_too),
         TEST(each_launch_option_has_its_effect),
@@ -58,6 +61,7 @@ int main()
         TEST(batches_and_asks_report_each_outcome),
         TEST(a_handler_can_reply_with_a_launch_or_refuse),
         TEST(a_full_queue_is_no_exception),
+        TEST(keys_and_ports_route_messages),
         TEST(lambdas_reach_their_ring_through_the_context),
     };
     return _cmocka_run_group_tests("cpp", tests, std::size(tests), nullptr, nullptr);

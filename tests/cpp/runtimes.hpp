@@ -4,6 +4,10 @@
 
 #include "check.hpp"
 
+extern "C" {
+#include "sim/sim.h"
+}
+
 #include <algorithm>
 #include <cmath>
 
@@ -38,6 +42,48 @@ inline void devices_are_listed_and_found(void **)
     runtime.close();
     EXPECT_REFUSED("runtime has been closed", cpu.name());
     EXPECT_REFUSED("closed", runtime.wait());
+}
+
+inline void a_lost_device_fails_its_selftest_and_is_reported(void **)
+{
+    const std::unique_ptr<sim_backend, void (*)(sim_backend *)> sim(sim_create("sim"), sim_destroy);
+    const sim_desc plain{};
+    sim_device *const card = sim_add(sim.get(), &plain);
+    std::string lost;
+    gb::RuntimeOptions options;
+    options.hold_callbacks = true;
+    options.backends = {sim_table(sim.get())};
+    options.log = [](gb_log_level, std::string_view, std::string_view) {};
+    options.on_health = [&](const gb::Device &device, gb_health health, std::string_view reason) {
+        if (health == GB_HEALTH_LOST && !reason.empty()) {
+            lost = device.selector();
+            throw Mine();
+        }
+    };
+    gb::Runtime runtime = cpu_runtime(options);
+    const gb::Device device = runtime.device("sim");
+    sim_fail(card, SIM_ALLOCATE, GB_ERROR_DEVICE_LOST, 0, 1);
+    EXPECT_ERROR(GB_ERROR_DEVICE_LOST, "", device.selftest());
+    EXPECT_MINE(runtime.close());
+    EXPECT(lost == "sim:0");
+}
+
+inline void a_stall_is_reported(void **)
+{
+    std::atomic<bool> is_named{false};
+    gb::RuntimeOptions options;
+    options.log = [](gb_log_level, std::string_view, std::string_view) {};
+    options.on_stall = [&](const gb_stall_report &report) {
+        is_named = std::strstr(report.text, "exchange") != nullptr;
+        throw Mine();
+    };
+    gb::Runtime runtime(gb::Policy::parse("{backends: [cpu], stalls: {time: 10ms}}"), options);
+    gb_activity *activity = nullptr;
+    gb::check(gb_activity_begin(runtime.handle(), "exchange", &activity));
+    while (!is_named) {
+        std::this_thread::sleep_for(1ms);
+    }
+    EXPECT_MINE(runtime.close());
 }
 
 inline void what_a_callback_throws_comes_from_the_next_poll(void **)

@@ -6,6 +6,8 @@
 #include <gpubridge/cpp/value.hpp>
 #include <gpubridge/describe.h>
 
+#include <algorithm>
+#include <new>
 #include <utility>
 
 namespace gpubridge
@@ -21,6 +23,8 @@ struct Shape {
     size_t size_bytes;
     size_t count;
     gb_type numbers[most_probed];
+    /* For a struct: whether one of them is at that offset, and not after some padding. */
+    bool (*is_at)(size_t index, size_t offset_bytes, size_t size_bytes);
 };
 
 struct NumberFacts {
@@ -53,23 +57,24 @@ inline bool has_room_for_its_numbers(const Shape &shape) noexcept
     return end_bytes <= shape.size_bytes;
 }
 
-/* Becomes any number, and notes which. Nothing else can be made from it, so in an aggregate's
- * initializer it passes through nested structs and arrays to the next number. */
+/* Becomes a 0 or a 1 of any type of number, and notes which. Nothing else can be made from it, so
+ * in an aggregate's initializer it passes through nested structs and arrays to the next number. */
 class Probe
 {
   public:
-    explicit Probe(gb_type &seen) noexcept : seen_(&seen)
+    explicit Probe(gb_type &seen, bool is_one = false) noexcept : seen_(&seen), is_one_(is_one)
     {
     }
 
     template <class Number, If<is_number<Number>> = 0> operator Number() const noexcept
     {
         *seen_ = number_type<Number>();
-        return Number{};
+        return static_cast<Number>(is_one_);
     }
 
   private:
     gb_type *seen_;
+    bool is_one_;
 };
 
 #pragma GCC diagnostic push
@@ -77,12 +82,26 @@ class Probe
 #pragma GCC diagnostic ignored "-Wmissing-braces"
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
+/* It may read padding, so it is asked only about what would otherwise be refused. */
+template <class T, size_t... Index>
+bool has_number_at(size_t index, size_t offset_bytes, size_t size_bytes)
+{
+    alignas(T) unsigned char bytes[sizeof(T)] = {};
+    gb_type seen = GB_TYPE_BYTES;
+    ::new (static_cast<void *>(bytes)) T(T{Probe(seen, Index == index)...});
+    return std::any_of(bytes + offset_bytes, bytes + offset_bytes + size_bytes,
+                       [](unsigned char byte) { return byte != 0; });
+}
+
 template <class T, size_t... Index>
 auto probe(Shape &shape, std::index_sequence<Index...>)
     -> decltype(void(T{Probe(shape.numbers[Index])...}))
 {
     [[maybe_unused]] const T made{Probe(shape.numbers[Index])...};
     shape.count = sizeof...(Index);
+    if constexpr (!std::is_array_v<T>) {
+        shape.is_at = has_number_at<T, Index...>;
+    }
 }
 
 #pragma GCC diagnostic pop
@@ -105,7 +124,7 @@ template <class T, size_t Known = 0> constexpr size_t count_numbers() noexcept
 
 template <class T> Shape shape_of()
 {
-    Shape shape{bytes_of<T>, 0, {}};
+    Shape shape{bytes_of<T>, 0, {}, nullptr};
     if constexpr (is_number<T>) {
         shape.numbers[shape.count++] = number_type<T>();
     } else if constexpr (std::is_aggregate_v<T> && !std::is_union_v<T>) {
@@ -138,6 +157,10 @@ class Comparison
             return false;
         }
         if (ours != type) {
+            if (shape_.is_at != nullptr &&
+                !shape_.is_at(next_ - 1, offset_bytes, facts_of(ours).size_bytes)) {
+                return false;
+            }
             refuse(subject_ + (path.empty() ? "" : ", at `" + path + "`,") + " is " +
                    facts_of(type).name + ", but is " + facts_of(ours).name + " in C++");
         }
