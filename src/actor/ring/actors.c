@@ -19,11 +19,11 @@ static uint8_t *parcel(const gb_ring *ring, size_t index)
 }
 
 /* Makes the directories follow all earlier messages, and frees every parcel. */
-static gb_status catch_up(gb_ring *ring)
+static gb_status catch_up(gb_ring *ring, bool is_interruptible)
 {
     gb_status status = GB_ERROR_TRANSIENT;
     while (status == GB_ERROR_TRANSIENT && gbi_ring_failure(ring) == NULL) {
-        status = gbi_ring_probe(ring, &CONTROLLED_WAIT(true), NULL);
+        status = gbi_ring_probe(ring, &CONTROLLED_WAIT(is_interruptible), NULL);
     }
     ring->has_loose_parcels &= status != GB_OK;
     return status;
@@ -70,7 +70,7 @@ static gb_status reach(gb_ring *ring, enum gbi_request request, uint64_t id, voi
     static const uint32_t first_parcel = 0;
     const size_t state_bytes = request != GBI_DO_RELEASE ? ring->settings.type->state_bytes : 0;
     if (ring->has_loose_parcels) {
-        GBI_TRY(catch_up(ring));
+        GBI_TRY(catch_up(ring, true));
     }
     if (request == GBI_DO_WRITE) {
         gbi_copy_small(parcel(ring, first_parcel), state, state_bytes);
@@ -168,7 +168,7 @@ static gb_status prepare_spawn(gb_ring *ring, const uint64_t *ids, size_t count)
     /* Once it has begun, a batch cannot be interrupted. So it waits for earlier messages here. */
     if (ring->has_loose_parcels ||
         (count > 1 && (ring->settings.spawns_on_message || gbi_thread_is_interruptible()))) {
-        GBI_TRY(catch_up(ring));
+        GBI_TRY(catch_up(ring, true));
     }
     const gb_status status = check_room(ring, ids, count);
     if (status != GB_OK && !messages_change_actors(ring)) {
@@ -176,7 +176,7 @@ static gb_status prepare_spawn(gb_ring *ring, const uint64_t *ids, size_t count)
     }
     /* An earlier message may be about to release what is in the way. */
     if (status != GB_OK) {
-        GBI_TRY(catch_up(ring));
+        GBI_TRY(catch_up(ring, true));
         GBI_TRY(check_room(ring, ids, count));
     }
     return ring->engine->hooks->reserve(ring->engine, gbi_ring_actor_count(ring) + count);
@@ -198,7 +198,7 @@ static void undo_spawn(gb_ring *ring, const uint64_t *ids, size_t born, gbi_dock
             return;
         }
     }
-    (void)catch_up(ring);
+    (void)catch_up(ring, false);
 }
 
 /* Spawns the next few, and moves `*born` past them. */
@@ -263,7 +263,7 @@ gb_status gbi_ring_spawn(gb_ring *ring, const uint64_t *ids, size_t count, const
 gb_status gbi_ring_list(gb_ring *ring, uint64_t *ids, size_t capacity, size_t *count)
 {
     GBI_TRY(gbi_ring_take_control(ring));
-    gb_status status = messages_change_actors(ring) ? catch_up(ring) : GB_OK;
+    gb_status status = messages_change_actors(ring) ? catch_up(ring, true) : GB_OK;
     if (status == GB_OK) {
         status = gbi_rosters_list(ring, ids, capacity, count);
     }
