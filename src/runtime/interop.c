@@ -83,7 +83,10 @@ static gb_status find_home(gb_runtime *runtime, const gb_cuda_wrap_desc *desc, g
     gb_status status = GB_ERROR_NO_DEVICE;
     for (uint32_t i = 0; i < runtime->devices.count; i++) {
         *home = runtime->devices.all[i];
-        if (is_cuda(*home) && (status = locate(*home, desc)) != GB_ERROR_NOT_FOUND) {
+        /* No bytes are on every card, so any that can be used will do. */
+        const bool is_candidate =
+            is_cuda(*home) && (desc->size_bytes != 0 || check_device(runtime, *home) == GB_OK);
+        if (is_candidate && (status = locate(*home, desc)) != GB_ERROR_NOT_FOUND) {
             return status == GB_OK ? check_device(runtime, *home) : status;
         }
     }
@@ -130,7 +133,9 @@ static gb_status wrap_cuda(gb_runtime *runtime, const gb_cuda_wrap_desc *desc, g
     gb_device *home = NULL;
     GBI_TRY(find_home(runtime, desc, &home));
     GBI_TRY(gbi_node_open(home->node));
-    GBI_TRY(gbi_order_stream(home, desc->stream, GB_FOLLOW_STREAM));
+    if (desc->size_bytes != 0) {
+        GBI_TRY(gbi_order_stream(home, desc->stream, GB_FOLLOW_STREAM));
+    }
     const uint64_t address = (uintptr_t)desc->pointer;
     GBI_TRY(
         check_not_pooled(runtime, home->node, (gbi_range){address, address + desc->size_bytes}));

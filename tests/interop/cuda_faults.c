@@ -40,6 +40,20 @@ static void another_cards_pointer_or_stream_is_refused(void **state)
     assert_ok(gb_buffer_release(found));
 }
 
+static void an_empty_wrap_needs_no_particular_card(void **state)
+{
+    (void)state;
+    gb_policy *policy = NULL;
+    assert_ok(gb_runtime_get_policy(runtime, &policy));
+    assert_ok(gb_policy_set(policy, "devices.exclude", "['cuda:0']"));
+    assert_ok(gb_runtime_set_policy(runtime, policy));
+    gb_policy_destroy(policy);
+    gb_buffer *empty = NULL;
+    assert_ok(try_wrap((gb_cuda_wrap_desc){.stream = first_stream}, 0, &empty));
+    assert_fails(try_wrap((gb_cuda_wrap_desc){.size_bytes = 4}, new_allocation(1), &empty),
+                 GB_ERROR_NO_DEVICE, "cuda:0");
+}
+
 static void a_replay_reads_what_the_memory_held_when_the_launch_ran(void **state)
 {
     (void)state;
@@ -112,6 +126,7 @@ int run_cuda_fault_tests(void)
 {
     const struct CMUnitTest tests[] = {
         TWO_CARD_TEST(another_cards_pointer_or_stream_is_refused),
+        TWO_CARD_TEST(an_empty_wrap_needs_no_particular_card),
         TWO_CARD_TEST(a_replay_reads_what_the_memory_held_when_the_launch_ran),
         TWO_CARD_TEST(each_failing_call_leaves_a_wrap_whole_or_unmade),
         TWO_CARD_TEST(losing_the_card_gives_errors_and_never_other_bytes),

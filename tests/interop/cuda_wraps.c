@@ -2,6 +2,8 @@
 #include "interop/cuda_host.h"
 
 #include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 /* Loads and allocations can wait for a stream that is held, and so would hide a missing wait. */
@@ -131,6 +133,63 @@ static void results_from_elsewhere_come_home_on_release(void **state)
     assert_ok(gb_buffer_release(blank));
     assert_all_bytes(read_on(second_stream, address), 64, BYTES);
     assert_all_bytes(read_on(second_stream, address + BYTES), 0, BYTES);
+}
+
+static void managed_memory_is_used_in_place(void **state)
+{
+    (void)state;
+    CUdeviceptr address = 0;
+    CU(cuMemAllocManaged, &address, BYTES, CU_MEM_ATTACH_GLOBAL);
+    uint8_t *bytes = (uint8_t *)(uintptr_t)address;
+    memset(bytes, 1, BYTES);
+    gb_buffer *wrap = wrap_on(NULL, address, GB_READ_WRITE);
+    gb_buffer *twin = NULL;
+    assert_fails(gb_buffer_wrap(runtime, bytes, BYTES, GB_READ, &twin), GB_ERROR_INVALID_ARGUMENT,
+                 "overlaps another wrap");
+    start_blend(here, wrap, wrap, 0);
+    start_blend("cpu", wrap, wrap, 0);
+    assert_ok(gb_buffer_release(wrap));
+    assert_all_bytes(bytes, 16, BYTES);
+    CU(cuMemFree, address);
+}
+
+static void a_stream_ordered_allocation_is_wrapped_though_it_has_no_context(void **state)
+{
+    (void)state;
+    warm_up();
+    CUdeviceptr address = 0;
+    CU(cuMemAllocAsync, &address, BYTES, first_stream);
+    hold(first_stream);
+    CU(cuMemsetD8Async, address, 2, BYTES, first_stream);
+    gb_buffer *wrap = wrap_on(first_stream, address, GB_READ_WRITE);
+    let_go();
+    start_blend(here, wrap, wrap, 0);
+    assert_ok(gb_buffer_release(wrap));
+    assert_all_bytes(read_on(first_stream, address), 8, BYTES);
+    CU(cuMemFree, address);
+}
+
+static void memory_of_another_context_is_refused(void **state)
+{
+    (void)state;
+    CUdevice card = 0;
+    CU(cuDeviceGet, &card, (int)strtol(here + strlen("cuda:"), NULL, 10));
+    CUcontext own = NULL;
+#if CUDA_VERSION >= 13000
+    CU(cuCtxCreate, &own, NULL, 0, card);
+#else
+    CU(cuCtxCreate, &own, 0, card);
+#endif
+    CUdeviceptr address = 0;
+    CU(cuMemAlloc, &address, BYTES);
+    gb_buffer *wrap = NULL;
+    assert_fails(try_wrap((gb_cuda_wrap_desc){.size_bytes = BYTES}, address, &wrap),
+                 GB_ERROR_INVALID_ARGUMENT, "primary context");
+    CUcontext current = NULL;
+    CU(cuCtxGetCurrent, &current);
+    CU(cuMemFree, address);
+    CU(cuCtxDestroy, own);
+    assert_ptr_equal(current, own);
 }
 
 static void a_sequence_replays_on_a_wrap(void **state)
@@ -268,6 +327,9 @@ int run_cuda_wrap_tests(void)
         CUDA_TEST(releasing_a_wrap_outwaits_the_streams_that_borrowed_it),
         CUDA_TEST(a_wrap_is_used_in_place_and_counts_toward_nothing),
         CUDA_TEST(results_from_elsewhere_come_home_on_release),
+        CUDA_TEST(managed_memory_is_used_in_place),
+        CUDA_TEST(a_stream_ordered_allocation_is_wrapped_though_it_has_no_context),
+        CUDA_TEST(memory_of_another_context_is_refused),
         CUDA_TEST(a_sequence_replays_on_a_wrap),
         CUDA_TEST(a_failed_transaction_leaves_the_memory_as_it_was),
         CUDA_TEST(bad_pointers_are_refused),

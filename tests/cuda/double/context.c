@@ -9,7 +9,7 @@ enum { MAX_STACK_DEPTH = 8 };
 
 pthread_mutex_t state_lock = PTHREAD_MUTEX_INITIALIZER;
 cuda_double_setup machine = {.driver_version = CUDA_VERSION, .architectures = {90}};
-struct CUctx_st contexts[CUDA_DOUBLE_MAX_DEVICES];
+struct CUctx_st contexts[2 * CUDA_DOUBLE_MAX_DEVICES];
 
 static pid_t initialized_in;
 static const char *calling; /* the function that last took the lock */
@@ -205,6 +205,34 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device)
         REQUIRE(stack_depth == 0 || stack[stack_depth - 1] != primary,
                 "a context was left current");
     }
+    return CUDA_SUCCESS;
+}
+
+#if CUDA_VERSION >= 13000
+CUresult cuCtxCreate(CUcontext *context, CUctxCreateParams *params, unsigned flags, CUdevice device)
+{
+    (void)params;
+#else
+CUresult cuCtxCreate(CUcontext *context, unsigned flags, CUdevice device)
+{
+#endif
+    DRIVER_CALL(ACQUIRES)
+    CUcontext own = primary_context(device) + CUDA_DOUBLE_MAX_DEVICES;
+    REQUIRE(flags == 0 && own->retains == 0 && stack_depth < MAX_STACK_DEPTH,
+            "the double makes one plain context on a device");
+    *own = (struct CUctx_st){.architecture = machine.architectures[device], .retains = 1};
+    *context = stack[stack_depth++] = own;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxDestroy(CUcontext context)
+{
+    DRIVER_CALL(0)
+    REQUIRE(context == current_context() && context >= contexts + CUDA_DOUBLE_MAX_DEVICES &&
+                context->objects == NULL,
+            "the double destroys only a context that is current, empty and not primary");
+    context->retains = 0;
+    stack_depth--;
     return CUDA_SUCCESS;
 }
 

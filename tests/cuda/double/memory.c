@@ -76,16 +76,45 @@ CUresult cuMemGetInfo(size_t *free_bytes, size_t *total_bytes)
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemAlloc(CUdeviceptr *address, size_t size_bytes)
+static CUresult allocate_on_device(CUdeviceptr *address, size_t size_bytes)
 {
-    DRIVER_CALL(NEEDS_CONTEXT | ACQUIRES | SPOILS_CAPTURE)
-    REQUIRE(size_bytes > 0, "cuMemAlloc was asked for no bytes");
+    REQUIRE(size_bytes > 0, "no bytes of device memory were asked for");
     if (size_bytes > DEVICE_MEMORY_BYTES - current_context()->used_bytes) {
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     current_context()->used_bytes += size_bytes;
     *address = allocate(OBJECT_DEVICE_MEMORY, size_bytes)->address;
     return CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc(CUdeviceptr *address, size_t size_bytes)
+{
+    DRIVER_CALL(NEEDS_CONTEXT | ACQUIRES | SPOILS_CAPTURE)
+    return allocate_on_device(address, size_bytes);
+}
+
+/* Device memory, at an address that the host can touch too. */
+CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size_bytes, unsigned flags)
+{
+    DRIVER_CALL(NEEDS_CONTEXT | ACQUIRES | SPOILS_CAPTURE)
+    REQUIRE(flags == CU_MEM_ATTACH_GLOBAL, "the double's managed memory is for every stream");
+    const CUresult result = allocate_on_device(address, size_bytes);
+    if (result == CUDA_SUCCESS) {
+        allocation *memory = allocation_at(*address);
+        *address = memory->address = (uintptr_t)memory->bytes;
+    }
+    return result;
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size_bytes, CUstream stream)
+{
+    DRIVER_CALL(NEEDS_CONTEXT | ACQUIRES)
+    object_check(stream, OBJECT_STREAM);
+    const CUresult result = allocate_on_device(address, size_bytes);
+    if (result == CUDA_SUCCESS) {
+        allocation_at(*address)->is_stream_ordered = true;
+    }
+    return result;
 }
 
 CUresult cuMemFree(CUdeviceptr address)
@@ -160,13 +189,13 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
     allocation found = {0};
     unsigned type = 0;
     int ordinal = CU_DEVICE_INVALID;
-    for (int i = 0; i < CUDA_DOUBLE_MAX_DEVICES; i++) {
+    for (int i = 0; i < 2 * CUDA_DOUBLE_MAX_DEVICES; i++) {
         const allocation *memory = find(&contexts[i], address, 1);
         if (memory != NULL) {
             found = *memory;
             type = found.object.kind == OBJECT_DEVICE_MEMORY ? CU_MEMORYTYPE_DEVICE
                                                              : CU_MEMORYTYPE_HOST;
-            ordinal = i;
+            ordinal = i % CUDA_DOUBLE_MAX_DEVICES;
         }
     }
     for (unsigned i = 0; i < count; i++) {
@@ -184,7 +213,7 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
             *(size_t *)data[i] = found.size_bytes;
             break;
         case CU_POINTER_ATTRIBUTE_CONTEXT:
-            *(CUcontext *)data[i] = found.object.context;
+            *(CUcontext *)data[i] = found.is_stream_ordered ? NULL : found.object.context;
             break;
         default:
             misuse("the double does not know pointer attribute %d", (int)attributes[i]);

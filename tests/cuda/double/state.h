@@ -49,6 +49,7 @@ typedef struct allocation {
     char *bytes; /* where they really are */
     void *mapping;
     size_t mapping_bytes;
+    bool is_stream_ordered; /* the driver names no context for it */
 } allocation;
 
 /* When a stream reached some point. Events and operations share it. */
@@ -88,7 +89,8 @@ typedef struct operation {
 
 extern pthread_mutex_t state_lock;
 extern cuda_double_setup machine;
-extern struct CUctx_st contexts[CUDA_DOUBLE_MAX_DEVICES];
+/* Each device's primary context, and then the one that cuCtxCreate can make on each. */
+extern struct CUctx_st contexts[2 * CUDA_DOUBLE_MAX_DEVICES];
 
 /* ---- context.c ---- */
 
