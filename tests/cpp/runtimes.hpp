@@ -74,8 +74,10 @@ inline void a_stall_is_reported(void **)
     gb::RuntimeOptions options;
     options.log = [](gb_log_level, std::string_view, std::string_view) {};
     options.on_stall = [&](const gb_stall_report &report) {
-        is_named = std::strstr(report.text, "exchange") != nullptr;
-        throw Mine();
+        if (std::strstr(report.text, "exchange") != nullptr) {
+            is_named = true;
+            throw Mine();
+        }
     };
     gb::Runtime runtime(gb::Policy::parse("{backends: [cpu], stalls: {time: 10ms}}"), options);
     gb_activity *activity = nullptr;
