@@ -10,9 +10,10 @@ GB_BEGIN_C
 typedef struct gb_pages gb_pages;
 
 /* Keeps the addresses that gb_buffer_map has given for `buffer` from faulting, after the mapping
- * has ended and even after the runtime has. What they hold then is unspecified, and they may have
- * become another buffer's. The caller releases `pages`, which is NULL for wrapped memory and for a
- * buffer of no bytes. GB_ERROR_INVALID_ARGUMENT if the buffer is not mapped. */
+ * has ended and even after the runtime has. They go to no other buffer meanwhile. What they hold
+ * then is unspecified, and so is the buffer after a write to them. The caller releases `pages`,
+ * which is NULL for wrapped memory and for a buffer of no bytes. GB_ERROR_INVALID_ARGUMENT if the
+ * buffer is not mapped. */
 GB_API gb_status gb_buffer_keep_pages(gb_buffer *buffer, gb_pages **pages);
 
 /* Any thread, at any time, and in a forked child too. NULL is ignored. */

@@ -5,6 +5,7 @@
 #include "memory/compaction.h"
 
 #include "memory/coherence.h"
+#include "memory/pages.h"
 
 /* Each occupant costs a copy of its own, so a stretch with more is not worth clearing. */
 enum { MAX_STRETCH_CHUNKS = 64 };
@@ -17,11 +18,11 @@ typedef struct stretch {
     uint64_t occupied_bytes;
 } stretch;
 
-static bool can_vacate(const gbi_chunk *chunk, uint64_t wanted_bytes)
+static bool can_vacate(gbi_chunk *chunk, uint64_t wanted_bytes)
 {
     /* One as large as the request would need just the room that is lacking. */
-    return chunk->is_free ||
-           (chunk->owner != NULL && chunk->owner->pins == 0 && chunk->size_bytes < wanted_bytes);
+    return chunk->is_free || (chunk->owner != NULL && chunk->owner->pins == 0 &&
+                              chunk->size_bytes < wanted_bytes && !gbi_chunk_is_kept(chunk));
 }
 
 static void drop_first(stretch *run)
@@ -91,7 +92,7 @@ static void clear(gbi_node *node, const stretch *run)
     }
     for (const place *at = places; at != places + run->count; at++) {
         if (at->spare != NULL) {
-            gbi_pool_give(&node->pool, at->spare);
+            gbi_node_give_spare(node, at->spare);
         }
         if (at->occupant != NULL) {
             gbi_replica_unpin(at->occupant);

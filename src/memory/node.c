@@ -1,10 +1,9 @@
 /* Takes blocks from a device's driver within its card's budget, and gives them back. */
 #include "memory/node.h"
 
-#include <gpubridge/mapping.h>
-
 #include "device/quiet.h"
 #include "memory/journal.h"
+#include "memory/pages.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -87,6 +86,12 @@ void gbi_node_destroy(gbi_node *node)
 {
     gbi_lane_finish(&node->up);
     gbi_lane_finish(&node->down);
+    while (node->pool.kept != NULL) {
+        gbi_chunk *chunk = node->pool.kept;
+        node->pool.kept = chunk->next_free;
+        gb_pages_release(chunk->pages);
+        gbi_pool_give(&node->pool, chunk);
+    }
     while (!gbi_list_is_empty(&node->pool.blocks)) {
         gbi_block *block = GBI_CONTAINER(node->pool.blocks.first, gbi_block, link);
         gbi_pool_remove_block(&node->pool, block);
@@ -233,8 +238,26 @@ static gbi_block *find_empty_block(const gbi_node *node, bool even_initial)
     return NULL;
 }
 
+/* Takes back the chunks whose pages the application has released since. */
+static bool reclaim(gbi_node *node)
+{
+    bool found = false;
+    for (gbi_chunk **place = &node->pool.kept, *chunk; (chunk = *place) != NULL;) {
+        if (gbi_chunk_is_kept(chunk)) {
+            place = &chunk->next_free;
+        } else {
+            *place = chunk->next_free;
+            node->stats.used_bytes -= chunk->size_bytes;
+            gbi_pool_give(&node->pool, chunk);
+            found = true;
+        }
+    }
+    return found;
+}
+
 bool gbi_node_trim(gbi_node *node, bool even_initial)
 {
+    reclaim(node);
     gbi_context *context = node->memory->context;
     bool found = false;
     for (gbi_block *block; (block = find_empty_block(node, even_initial)) != NULL; found = true) {
@@ -251,6 +274,9 @@ bool gbi_node_trim(gbi_node *node, bool even_initial)
 gbi_chunk *gbi_node_take(gbi_node *node, uint64_t size_bytes)
 {
     gbi_chunk *chunk = gbi_pool_take(&node->pool, size_bytes);
+    if (chunk == NULL && reclaim(node)) {
+        chunk = gbi_pool_take(&node->pool, size_bytes);
+    }
     if (chunk != NULL) {
         node->stats.requests++;
         node->stats.used_bytes += size_bytes;
@@ -259,11 +285,23 @@ gbi_chunk *gbi_node_take(gbi_node *node, uint64_t size_bytes)
     return chunk;
 }
 
+void gbi_node_give_spare(gbi_node *node, gbi_chunk *chunk)
+{
+    if (chunk->pages != NULL && gbi_chunk_is_kept(chunk)) {
+        node->stats.used_bytes += chunk->size_bytes;
+        chunk->owner = NULL;
+        chunk->next_free = node->pool.kept;
+        node->pool.kept = chunk;
+    } else {
+        gbi_pool_give(&node->pool, chunk);
+    }
+}
+
 void gbi_node_give(gbi_node *node, gbi_chunk *chunk)
 {
     gbi_block *block = chunk->block;
     node->stats.used_bytes -= chunk->size_bytes;
-    gbi_pool_give(&node->pool, chunk);
+    gbi_node_give_spare(node, chunk);
     /* Unmapping waits for no kernel, so it need not be put off as a driver's free would. */
     if (node->is_host &&
         node->stats.held_bytes - node->stats.used_bytes > node->budget->limit_bytes &&

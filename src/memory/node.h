@@ -80,7 +80,10 @@ gb_status gbi_node_grow(gbi_node *node, uint64_t size_bytes, bool is_exact);
 bool gbi_node_trim(gbi_node *node, bool even_initial);
 
 gbi_chunk *gbi_node_take(gbi_node *node, uint64_t size_bytes);
+/* A chunk whose pages the application keeps counts as used until it has released them. */
 void gbi_node_give(gbi_node *node, gbi_chunk *chunk);
+/* The same for one that is not counted as used. */
+void gbi_node_give_spare(gbi_node *node, gbi_chunk *chunk);
 
 gb_pool_stats gbi_node_stats(const gbi_node *node);
 

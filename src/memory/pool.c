@@ -92,6 +92,7 @@ gbi_chunk *gbi_pool_take(gbi_pool *pool, uint64_t size_bytes)
     leave_bin(pool, chunk);
     if (rest != NULL) {
         rest->block = chunk->block;
+        rest->pages = NULL;
         rest->offset_bytes = chunk->offset_bytes + size_bytes;
         rest->size_bytes = chunk->size_bytes - size_bytes;
         rest->before = chunk;

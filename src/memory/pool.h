@@ -30,9 +30,10 @@ typedef struct gbi_chunk {
     uint64_t size_bytes;
     struct gbi_chunk *before; /* its neighbors in the block; two free chunks never touch */
     struct gbi_chunk *after;
-    struct gbi_chunk *next_free; /* in its bin */
+    struct gbi_chunk *next_free; /* in its bin, or among the pool's `kept` */
     struct gbi_chunk *previous_free;
     struct gbi_replica *owner; /* NULL while it is taken for some other purpose */
+    struct gb_pages *pages;    /* NULL unless the application has kept them (pages.h) */
     uint32_t bin;
     bool is_free;
 } gbi_chunk;
@@ -41,6 +42,7 @@ typedef struct gbi_chunk {
 typedef struct gbi_pool {
     gbi_list blocks;
     gbi_recycler chunks;
+    gbi_chunk *kept; /* that no buffer has any more, and the application still points into */
     uint64_t filled_levels;
     uint16_t filled_steps[GBI_POOL_LEVELS];
     gbi_chunk *bins[GBI_POOL_LEVELS << GBI_POOL_STEP_BITS];

@@ -10,7 +10,7 @@ static gb_status keep_pages(const gbi_task *mapping, gb_pages **pages)
     }
     const gbi_replica *replica = mapping->uses.count != 0 ? mapping->uses.items->replica : NULL;
     return replica != NULL && replica->node->is_host && replica->chunk != NULL
-               ? gbi_block_keep_pages(replica->chunk->block, pages)
+               ? gbi_chunk_keep_pages(replica->chunk, pages)
                : GB_OK;
 }
 

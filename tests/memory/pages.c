@@ -29,6 +29,35 @@ static void kept_pages_outlive_their_buffer_and_their_runtime(void **state)
     gb_pages_release(pages[1]);
 }
 
+static void *address_of(gb_buffer *buffer, gb_pages **pages)
+{
+    void *address = NULL;
+    assert_ok(gb_buffer_map(buffer, GB_READ_WRITE, &address));
+    assert_ok(gb_buffer_keep_pages(buffer, pages));
+    assert_ok(gb_buffer_release(buffer));
+    return address;
+}
+
+static void kept_pages_go_to_no_other_buffer_until_they_are_released(void **state)
+{
+    (void)state;
+    start_with_gpu(NULL, "");
+    gb_pages *pages[3];
+    void *addresses[3];
+    for (int i = 0; i < 3; i++) {
+        gb_buffer *buffer = NULL;
+        if (i == 2) {
+            gb_pages_release(pages[0]);
+        }
+        assert_ok(gb_buffer_create(runtime, BYTES, &buffer));
+        addresses[i] = address_of(buffer, &pages[i]);
+    }
+    assert_ptr_not_equal(addresses[1], addresses[0]);
+    assert_ptr_equal(addresses[2], addresses[0]);
+    gb_pages_release(pages[1]);
+    gb_pages_release(pages[2]);
+}
+
 static void only_work_behind_the_callers_mapping_fails_the_check(void **state)
 {
     (void)state;
@@ -56,6 +85,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(kept_pages_outlive_their_buffer_and_their_runtime),
+        TEST(kept_pages_go_to_no_other_buffer_until_they_are_released),
         TEST(only_work_behind_the_callers_mapping_fails_the_check),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
