@@ -82,6 +82,7 @@ def test_views_share_bytes_and_outlive_their_buffer(rt, scale):
         (ValueError, lambda: rows[::2]),
         (ValueError, lambda: rows.reshape(3)),
         (ValueError, lambda: rows.view("S3")),
+        (TypeError, lambda: rows.view(None)),
     ]:
         with pytest.raises(error):
             view()
@@ -120,6 +121,14 @@ def test_a_mapped_array_can_be_touched_after_everything_has_closed():
     assert part.sum() == 1 << 21
 
 
+def test_a_view_of_a_mapped_array_never_reaches_another_buffer(rt):
+    with rt.buffer(1024, np.float32) as first, first.map() as array:
+        stale = array[:]
+    second = rt.to_buffer(floats(1024))
+    stale[:] = 0
+    assert (second.read() == floats(1024)).all()
+
+
 def test_a_wait_for_ones_own_mapping_is_refused_and_changes_nothing(rt, scale):
     buffer = rt.to_buffer(floats(2))
     with buffer.map():
@@ -150,6 +159,14 @@ def test_a_wrap_keeps_its_array_and_a_view_keeps_its_wrap(rt):
         assert array.tolist() == [1, 2]
     rt.close()
     assert array.tolist() == [1, 2]
+
+
+def test_a_view_is_closed_with_its_wrap(rt):
+    with rt.wrap(floats(2)) as wrap:
+        view = wrap[:1][0]
+    assert view.closed
+    with pytest.raises(gb.ClosedError):
+        view.read()
 
 
 def test_a_read_only_wrap_is_never_written(rt, scale):

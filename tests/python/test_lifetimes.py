@@ -78,6 +78,41 @@ def test_close_reports_a_wrap_that_holds_no_result_and_closes_all_the_same(rt, s
     rt.close()
 
 
+def spoilt_wrap(rt, scale):
+    wrap = rt.wrap(floats(1))
+    with wrap.map():
+        event = scale.launch(wrap, 2, size=1)
+        event.cancel()
+    return wrap, event
+
+
+@pytest.mark.parametrize("closed", ["wrap", "rt"])
+def test_a_launchs_failure_is_not_replaced_by_its_wraps(rt, scale, closed):
+    wrap, event = spoilt_wrap(rt, scale)
+    with pytest.raises(gb.CancelledError), locals()[closed]:
+        event.wait()
+    assert wrap.closed
+
+
+def test_a_dropped_wrap_does_not_print_its_launchs_failure(rt, scale, monkeypatch):
+    printed = []
+    monkeypatch.setattr("sys.unraisablehook", printed.append)
+    alive = weakref.ref(spoilt_wrap(rt, scale)[0])
+    assert (alive(), printed) == (None, [])
+
+
+def test_an_event_that_ended_first_still_returns_the_arrays_of_earlier_work(rt, gate, scale):
+    v = floats(1)
+    alive = weakref.ref(v)
+    gate.launch(v)
+    later = scale.launch(rt.buffer(1, np.float32), 2, size=1)
+    later.cancel()
+    later.exception()
+    del v
+    gate.open()
+    until(lambda: later.done() and alive() is None)
+
+
 def test_close_ends_a_mapping_that_another_thread_waits_for(rt, scale):
     buffer = rt.buffer(1, np.float32)
     with ThreadPoolExecutor(1) as pool, buffer.map():
@@ -144,6 +179,10 @@ def test_an_object_that_was_not_made_properly_raises(rt, scale):
         gb.Event()
     with pytest.raises(TypeError, match="twice"):
         rt.__init__()
+    buffer = rt.buffer(1, np.float32)
+    with pytest.raises(TypeError, match="twice"):
+        buffer.__init__(rt, 9, np.int8)
+    assert buffer.read().tolist() == [0]
 
 
 def test_a_forked_child_cannot_use_its_parents_objects_but_makes_its_own(run_python):

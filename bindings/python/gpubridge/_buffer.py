@@ -21,6 +21,12 @@ def _lengths(shape: ShapeLike) -> tuple[int, ...]:
     return tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
 
 
+def _dtype_of(dtype: DTypeLike) -> np.dtype[Any]:
+    if dtype is None:  # which NumPy would take for float64
+        raise TypeError("a buffer needs a dtype")
+    return np.dtype(dtype)
+
+
 def as_array(value: Any, what: str) -> NDArray[Any]:
     """An array of the same memory. Nothing is converted: a list is refused."""
     if isinstance(value, np.ndarray):
@@ -44,9 +50,9 @@ class Buffer(_core.Buffer):
     _most_access = Access.READ_WRITE
 
     def __init__(self, runtime: _core.Runtime, shape: ShapeLike, dtype: DTypeLike) -> None:
-        if dtype is None:
-            raise TypeError("a buffer needs a dtype")
-        self._describe(_lengths(shape), np.dtype(dtype))
+        if hasattr(self, "_shape"):
+            raise TypeError("a buffer cannot be initialized twice")
+        self._describe(_lengths(shape), _dtype_of(dtype))
         self._create(runtime, self.nbytes)
 
     def _describe(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
@@ -167,7 +173,7 @@ class Buffer(_core.Buffer):
 
     def view(self, dtype: DTypeLike) -> Self:
         """A view of the same bytes as another type. The last dimension takes up any difference."""
-        other = np.dtype(dtype)
+        other = _dtype_of(dtype)
         shape = self._shape
         if other.itemsize != self._dtype.itemsize:
             row_bytes = math.prod(shape[-1:]) * self._dtype.itemsize

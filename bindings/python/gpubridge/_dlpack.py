@@ -65,13 +65,15 @@ class Tensor:
 
     @property
     def __array_interface__(self) -> dict[str, Any]:
-        return {
+        interface = {
             "version": 3,
             "data": (self.address, self.is_read_only),
             "typestr": self.dtype.str,
             "shape": self.shape,
-            "strides": self.strides and tuple(s * self.dtype.itemsize for s in self.strides),
         }
+        if self.strides is not None:  # NumPy leaks a reference to a None here
+            interface["strides"] = tuple(s * self.dtype.itemsize for s in self.strides)
+        return interface
 
     def check_wrappable(self, writes: bool, what: str) -> None:
         if self.strides is not None:

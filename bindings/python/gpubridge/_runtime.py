@@ -54,7 +54,7 @@ class Runtime(Services):
         if exception[0] is KeyboardInterrupt:
             self._close_in_haste(_PATIENCE_AFTER_INTERRUPT)
         else:
-            self.close()
+            super().__exit__(*exception)
 
     def close(self) -> None:
         """Finish its work, and close all that it has made. Closing again does nothing."""

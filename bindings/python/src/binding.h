@@ -93,6 +93,9 @@ static inline PyObject *gbpy_none(int result)
     return result == 0 ? Py_NewRef(Py_None) : NULL;
 }
 
+/* Clears the exception if it is that status's, and says whether it was. */
+bool gbpy_error_forgive(gb_status status);
+
 /* Sets aside the exception, if there is one, for work that may raise another. Restoring it replaces
  * any such, and says whether there was one to restore. */
 typedef struct gbpy_saved_error {
@@ -102,6 +105,10 @@ typedef struct gbpy_saved_error {
 } gbpy_saved_error;
 gbpy_saved_error gbpy_error_save(void);
 bool gbpy_error_restore(gbpy_saved_error saved);
+
+/* Clears the exception of a closing that nobody waits for, and prints it. That a wrap holds no
+ * result is not printed: the launch that failed has said so, to whoever asked. */
+void gbpy_report_closing(PyObject *object);
 
 /* ---- Values (convert.c) ---- */
 
@@ -154,6 +161,7 @@ struct gbpy_object {
     size_t users;          /* calls that are using the handle; a runtime counts its objects' too */
     unsigned generation;   /* gbpy_generation when it was opened */
     bool is_closed;        /* no new call may begin */
+    bool needs_kept;       /* `kept` is an object, and this one is of no use once that is closed */
     bool is_stranded;      /* it has a reference to itself, since its finalizer left the handle */
     LIST_ENTRY(gbpy_object) link;
 };
@@ -165,6 +173,7 @@ struct gbpy_runtime {
     gb_device *cpu;   /* or NULL */
     LIST_HEAD(, gbpy_object) objects;
     TAILQ_HEAD(gbpy_works, gbpy_work) works; /* not yet settled, the oldest first (work.h) */
+    uint64_t works_begun;
     /* The arrays that those use (loan.h): a few here, and any more in a tsearch tree. */
     struct gbpy_loan *near_loans[GBPY_NEAR_LOANS];
     void *far_loans;

@@ -149,22 +149,10 @@ static PyObject *wrap_cuda(gbpy_buffer *self, PyObject *args)
     return gbpy_none(result);
 }
 
-static gb_status release_given_up(void *handle)
-{
-    const gb_status status = gb_buffer_release(handle);
-    return status == GB_ERROR_DEPENDENCY ? GB_OK : status;
-}
-
-/* For a wrap whose launch Ctrl-C has called off, so that its lack of a result is no news. */
+/* For a wrap whose launch Ctrl-C has called off. */
 static PyObject *close_later(gbpy_object *self, PyObject *Py_UNUSED(none))
 {
-    static const gbpy_kind given_up_kind = {
-        .name = "buffer", .release = release_given_up, .release_may_block = true};
-    if (self->handle == NULL) {
-        Py_RETURN_NONE;
-    }
-    self->kind = &given_up_kind;
-    return gbpy_none(gbpy_close_elsewhere(self));
+    return gbpy_none(self->handle != NULL ? gbpy_close_elsewhere(self) : 0);
 }
 
 static PyObject *make_view(gbpy_buffer *self, PyObject *args)
@@ -182,6 +170,7 @@ static PyObject *make_view(gbpy_buffer *self, PyObject *args)
     result = result == 0 ? gbpy_buffer_open(self, parent->base.runtime, handle, false) : result;
     if (result == 0) {
         self->base.kept = Py_NewRef((PyObject *)gbpy_buffer_root(parent));
+        self->base.needs_kept = gbpy_buffer_root(parent)->is_wrap;
         self->is_view = true;
     }
     gbpy_leave(&parent->base);

@@ -17,6 +17,26 @@ PyObject *gbpy_raise(gb_status status)
     return NULL;
 }
 
+bool gbpy_error_forgive(gb_status status)
+{
+    const gbpy_saved_error raised = gbpy_error_save();
+    PyObject *sample = gbpy_exception(status, "");
+    gbpy_error_restore(raised);
+    const bool matches = sample != NULL && PyErr_ExceptionMatches((PyObject *)Py_TYPE(sample));
+    Py_XDECREF(sample);
+    if (matches) {
+        PyErr_Clear();
+    }
+    return matches;
+}
+
+void gbpy_report_closing(PyObject *object)
+{
+    if (!gbpy_error_forgive(GB_ERROR_DEPENDENCY)) {
+        PyErr_WriteUnraisable(object);
+    }
+}
+
 gbpy_saved_error gbpy_error_save(void)
 {
     gbpy_saved_error saved;

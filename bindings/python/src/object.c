@@ -30,6 +30,12 @@ int gbpy_open(gbpy_object *object, const gbpy_kind *kind, gbpy_runtime *runtime,
     return 0;
 }
 
+static bool is_closed(const gbpy_object *object)
+{
+    return object->is_closed ||
+           (object->needs_kept && ((const gbpy_object *)object->kept)->is_closed);
+}
+
 int gbpy_check_open(const gbpy_object *object)
 {
     if (object->kind == NULL) {
@@ -43,7 +49,7 @@ int gbpy_check_open(const gbpy_object *object)
                                   object->kind->name));
     }
     const gbpy_object *closed = object->runtime->base.is_closed ? &object->runtime->base : object;
-    if (closed->is_closed) {
+    if (is_closed(closed)) {
         Py_XDECREF(gbpy_call_package("_errors", "raise_closed", "(s)", closed->kind->name));
         return -1;
     }
@@ -120,7 +126,7 @@ static gb_status run_release(gbpy_errand *errand)
 static void end_abandoned_release(gbpy_errand *errand)
 {
     if (end_release(((closing *)errand)->object, errand->status) < 0) {
-        PyErr_WriteUnraisable(NULL);
+        gbpy_report_closing(NULL);
     }
     free(errand);
 }
@@ -194,7 +200,7 @@ static void close_abandoned(gbpy_errand *errand)
     gbpy_object *object = ((closing *)errand)->object;
     free(errand);
     if (gbpy_close_here(object) < 0) {
-        PyErr_WriteUnraisable((PyObject *)object);
+        gbpy_report_closing((PyObject *)object);
     }
     Py_DECREF((PyObject *)object);
 }
@@ -236,7 +242,7 @@ static void finalize(PyObject *self)
             PyErr_Clear();
             PyErr_SetInterrupt(); /* for the code that comes next, which can raise it */
         } else {
-            PyErr_WriteUnraisable(self);
+            gbpy_report_closing(self);
         }
     }
     if (object->handle != NULL && !object->is_stranded) {
@@ -287,9 +293,15 @@ static PyObject *enter_method(PyObject *self, PyObject *Py_UNUSED(none))
     return gbpy_check_open((gbpy_object *)self) == 0 ? Py_NewRef(self) : NULL;
 }
 
-static PyObject *exit_method(PyObject *self, PyObject *Py_UNUSED(args))
+/* A launch's failure, or Ctrl-C, is not replaced by the news that a wrap lacks its result. */
+static PyObject *exit_method(PyObject *self, PyObject *args)
 {
-    return PyObject_CallMethod(self, "close", NULL);
+    const bool is_unwinding = PyTuple_Size(args) != 0 && PyTuple_GetItem(args, 0) != Py_None;
+    PyObject *result = PyObject_CallMethod(self, "close", NULL);
+    if (result == NULL && is_unwinding && gbpy_error_forgive(GB_ERROR_DEPENDENCY)) {
+        Py_RETURN_NONE;
+    }
+    return result;
 }
 
 static PyObject *refuse_pickling(PyObject *self, PyObject *Py_UNUSED(none))
@@ -301,7 +313,7 @@ static PyObject *refuse_pickling(PyObject *self, PyObject *Py_UNUSED(none))
 static PyObject *get_closed(PyObject *self, void *Py_UNUSED(closure))
 {
     const gbpy_object *object = (gbpy_object *)self;
-    return PyBool_FromLong(object->kind == NULL || object->is_closed ||
+    return PyBool_FromLong(object->kind == NULL || is_closed(object) ||
                            object->runtime->base.is_closed ||
                            object->generation != gbpy_generation);
 }

@@ -95,7 +95,7 @@ void gbpy_runtime_let_go(gbpy_runtime *runtime)
     if (--runtime->keepers == 0 && runtime->base.is_closed && !gbpy_is_exiting) {
         const gbpy_saved_error earlier = gbpy_error_save();
         if (gbpy_close(&runtime->base) < 0) {
-            PyErr_WriteUnraisable((PyObject *)runtime);
+            gbpy_report_closing((PyObject *)runtime);
         }
         gbpy_error_restore(earlier);
     }

@@ -75,7 +75,7 @@ static int sweep(gbpy_runtime *runtime, reach how_far, const gbpy_work *last)
     int result = 0;
     unsigned naps = 0;
     gbpy_work *work = TAILQ_FIRST(&runtime->works);
-    while (result == 0 && work != NULL && (last == NULL || last->state != GBPY_SETTLED)) {
+    while (result == 0 && work != NULL && (last == NULL || work->serial <= last->serial)) {
         const gb_status status =
             work->state == GBPY_SUBMITTED ? gb_event_poll(work->event) : GB_NOT_READY;
         if (status != GB_NOT_READY) {
@@ -172,8 +172,10 @@ static gb_status attempt_wait(void *context, uint64_t timeout_ns)
 
 int gbpy_work_wait(gbpy_runtime *runtime, gbpy_work *work, uint64_t timeout_ns)
 {
-    /* Most often it has finished and is the oldest, and this is all. */
-    if (sweep(runtime, OLDEST, work) == 0 && work->state == GBPY_SETTLED) {
+    /* Most often it has finished and is the oldest, and this is all. It is not enough that it is
+     * settled: the sweep that did so may have passed over earlier work a moment too soon. */
+    if (sweep(runtime, OLDEST, work) == 0 &&
+        (TAILQ_EMPTY(&runtime->works) || TAILQ_FIRST(&runtime->works)->serial > work->serial)) {
         return await_outputs(runtime, work) == 0 ? 1 : -1;
     }
     if (work->state == GBPY_SUBMITTED && gb_event_poll(work->event) == GB_NOT_READY) {
@@ -241,7 +243,10 @@ static gbpy_work *begin(gbpy_runtime *runtime, gbpy_arguments *arguments, gb_sta
         PyErr_NoMemory();
         return NULL;
     }
-    *work = (gbpy_work){.state = GBPY_SUBMITTING, .references = 2, .use_count = count};
+    *work = (gbpy_work){.serial = runtime->works_begun++,
+                        .state = GBPY_SUBMITTING,
+                        .references = 2,
+                        .use_count = count};
     TAILQ_INSERT_TAIL(&runtime->works, work, link);
     *status = gbpy_lend(runtime, pins, count, work->uses);
     for (size_t i = 0; i < count; i++) {

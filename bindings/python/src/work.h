@@ -15,6 +15,7 @@ typedef enum gbpy_work_state {
 
 typedef struct gbpy_work {
     TAILQ_ENTRY(gbpy_work) link;
+    uint64_t serial; /* later work has a higher one */
     gbpy_work_state state;
     unsigned references; /* the list's, and the submitter's or its Event's */
     unsigned waiters;    /* threads that are using `event` without the GIL */
