@@ -68,6 +68,15 @@ def test_a_transfer_converts_nothing(rt):
     assert buffer.read().tolist() == [1, 2, 3, 4]
 
 
+def test_a_mask_is_never_ignored(rt, scale):
+    masked, buffer = np.ma.array(floats(2), mask=[True, False]), rt.buffer(2, np.float32)
+    for use in (rt.to_buffer, rt.wrap, buffer.write, buffer.read, lambda v: scale(v, 2, size=2)):
+        with pytest.raises(TypeError, match="masked"):
+            use(masked)
+    scale(masked.data.view(np.recarray), 2, size=2)
+    assert masked.data.tolist() == [2, 4]
+
+
 def test_views_share_bytes_and_outlive_their_buffer(rt, scale):
     buffer = rt.to_buffer(floats(6)).reshape(3, -1)
     rows, last = buffer[1:], buffer[-1]

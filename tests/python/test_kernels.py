@@ -59,6 +59,23 @@ def test_options_reach_the_compiler(rt, how):
     assert v.tolist() == [7, 7]
 
 
+@pytest.mark.parametrize(
+    ("value", "expected"), [(r"'\\' + 1", 93), ("'\"'", 34), (r"'\"'", 34), (np.True_, 1)]
+)
+def test_a_macro_arrives_as_it_was_written(rt, value, expected):
+    v = np.zeros(1, np.int32)
+    rt.register("fill", FILL, defines={"VALUE": value})(v, size=1)
+    assert v[0] == expected
+
+
+def test_a_native_variant_runs_on_its_backend(opencl_runtime):
+    native = gb.Variant("opencl_c", FILL, defines={"VALUE": 7})
+    fill = opencl_runtime.register("fill", variants=[native], signature="int *v", private=True)
+    v = np.zeros(2, np.int32)
+    fill(v, size=2, device="opencl")
+    assert v.tolist() == [7, 7]
+
+
 def test_a_file_finds_its_includes_and_names_its_kernel(rt, tmp_path):
     (tmp_path / "value.h").write_text("#define VALUE 7\n")
     text = f'#include "value.h"\r\n{FILL}\r\n{SCALE}'
@@ -100,6 +117,8 @@ def test_prepare_gives_the_compilers_log(rt):
         (gb.InvalidArgumentError, ("k", SCALE), {"options": "--nonsense"}),
         (TypeError, ("k",), {"variants": [SCALE]}),
         (TypeError, ("k",), {"variants": [gb.Variant("c")]}),
+        (TypeError, ("k",), {"variants": [gb.Variant("c", Path("k.c"))]}),
+        (ValueError, ("k",), {"variants": [gb.Variant("c", "", defines={"T": "long int"})]}),
         (ValueError, ("k",), {"variants": [gb.Variant("fortran", "")]}),
     ],
 )

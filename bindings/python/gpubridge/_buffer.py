@@ -13,6 +13,7 @@ from . import _core, _dlpack
 from ._event import Event
 from ._export import Export, dl_device_of
 from ._options import Access, AccessLike, DeviceLike, member_of, selector_of
+from ._parts import refuse_masked
 
 ShapeLike: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
@@ -30,6 +31,7 @@ def _dtype_of(dtype: DTypeLike) -> np.dtype[Any]:
 def as_array(value: Any, what: str) -> NDArray[Any]:
     """An array of the same memory. Nothing is converted: a list is refused."""
     if isinstance(value, np.ndarray):
+        refuse_masked(value, what)
         return value
     if _dlpack.is_producer(value):
         return _dlpack.host_array(value, what)

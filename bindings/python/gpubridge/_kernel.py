@@ -16,6 +16,7 @@ from ._arguments import Output, Param
 from ._buffer import Buffer
 from ._explain import Explanation, make_explanation
 from ._options import Access, DeviceLike, member_of, selector_of
+from ._parts import refuse_masked
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Defines: TypeAlias = Mapping[str, str | int | float]
@@ -33,14 +34,23 @@ class Language(enum.IntEnum):
     C = 9
 
 
-def _define(name: str, value: str | int | float) -> str:
-    text = str(int(value) if isinstance(value, bool) else value)
+def _define(name: str, value: str | int | float, language: Language) -> str:
+    text = str(int(value) if isinstance(value, bool | np.bool_) else value)
     word = f"-D{name}={text}"
-    return '"' + word.replace('"', '\\"') + '"' if re.search(r'[\s"]', word) else word
+    if language == Language.PORTABLE:
+        return '"' + re.sub(r'["\\]', r"\\\g<0>", word) + '"' if re.search(r'[\s"]', word) else word
+    if re.search(r"\s", word):
+        raise ValueError(
+            f"the macro {name!r} has white space, at which a native compiler's options are split; "
+            "put a #define in the code"
+        )
+    return word
 
 
-def compiler_options(defines: Defines | None, options: str) -> str | None:
-    macros = [_define(name, value) for name, value in (defines or {}).items()]
+def compiler_options(
+    defines: Defines | None, options: str, language: Language = Language.PORTABLE
+) -> str | None:
+    macros = [_define(name, value, language) for name, value in (defines or {}).items()]
     return " ".join([*macros, options]).strip() or None
 
 
@@ -73,6 +83,8 @@ class Variant:
     def _packed(self) -> tuple[object, ...]:
         language = member_of(Language, self.language)
         code = self.code
+        if not isinstance(code, str | bytes | None):
+            raise TypeError(f"`code` is a str or bytes, not {type(code).__name__}")
         if code is None and self.file is None:
             raise TypeError("a Variant needs `code` or `file`")
         if code is None and self.file is not None and language != Language.PORTABLE:
@@ -93,7 +105,7 @@ class Variant:
             self.backend,
             code,
             self.entry,
-            compiler_options(self.defines, self.options),
+            compiler_options(self.defines, self.options, language),
             file if language == Language.PORTABLE else None,
             self.capabilities,
         )
@@ -181,6 +193,7 @@ class Kernel(_core.Kernel):
         return _arguments.local_bytes(self._params[index], value)
 
     def _check_elements(self, index: int, value: Buffer | memoryview) -> None:
+        refuse_masked(value, self._params[index]._label)
         array = value if isinstance(value, Buffer | np.ndarray) else np.asarray(memoryview(value))
         _arguments.check_elements(self._params[index], array.dtype, array.shape)
 

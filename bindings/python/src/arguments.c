@@ -115,11 +115,8 @@ bool gbpy_element_suits(gbpy_element element, const gbpy_param *param)
            element.size_bytes == param->info.size_bytes;
 }
 
-static int check_elements(gbpy_kernel *kernel, size_t index, gbpy_element element, PyObject *value)
+static int check_elements(gbpy_kernel *kernel, size_t index, PyObject *value)
 {
-    if (gbpy_element_suits(element, &kernel->params[index])) {
-        return 0;
-    }
     PyObject *none = ask(kernel, "_check_elements", index, value);
     Py_XDECREF(none);
     return none != NULL ? 0 : -1;
@@ -137,7 +134,8 @@ static int take_memory(gbpy_arguments *arguments, gbpy_kernel *kernel, size_t in
         }
         arguments->buffers[index] = (gbpy_buffer *)Py_NewRef(value);
         arguments->args[index] = gb_arg_buffer(buffer->base.handle);
-        return check_elements(kernel, index, buffer->element, value);
+        return gbpy_element_suits(buffer->element, param) ? 0
+                                                          : check_elements(kernel, index, value);
     }
     gbpy_pin *pin = arguments->arrays[index] = gbpy_pin_create(value, writes, param->label);
     if (pin == NULL) {
@@ -145,7 +143,11 @@ static int take_memory(gbpy_arguments *arguments, gbpy_kernel *kernel, size_t in
     }
     arguments->array_count++;
     arguments->args[index] = gb_arg_buffer(NULL);
-    return check_elements(kernel, index, gbpy_element_of(&pin->view), value);
+    /* An array of a class that was written in Python may be a masked one. */
+    const bool is_plain = !(PyType_GetFlags(Py_TYPE(value)) & Py_TPFLAGS_HEAPTYPE);
+    return is_plain && gbpy_element_suits(gbpy_element_of(&pin->view), param)
+               ? 0
+               : check_elements(kernel, index, value);
 }
 
 static int convert_memory(gbpy_arguments *arguments, gbpy_kernel *kernel, size_t index,
