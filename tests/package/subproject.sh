@@ -14,12 +14,12 @@ fetch_content_takes_a_git_url() {
   make_repository && "$CMAKE" "${fetching[@]}" -B untouched && [[ -f deps/gpubridge-src/LICENSE ]]
 }
 
-# Folders that find_package and find_path have found are listed too.
+# Folders that find_package and find_path have found are listed too, and those of GNUInstallDirs.
 the_parent_keeps_its_own_settings() {
   options_of untouched >options && grep -x 'CMAKE_BUILD_TYPE:STRING=' options &&
     ! grep -vE -e '^(GPUBRIDGE_|FETCHCONTENT_|FROM_GIT:|[^:]*_DIR:)' \
       -e '^CMAKE_(BUILD_TYPE|INSTALL_PREFIX|[CX]*_COMPILER_LAUNCHER):' options &&
-    ! grep -E '^(CMAKE_PROJECT_VERSION|CPACK_|CMAKE_INSTALL_LIBDIR)' untouched/CMakeCache.txt &&
+    ! grep -E '^(CMAKE_PROJECT_VERSION|CPACK_)' untouched/CMakeCache.txt &&
     [[ ! -e untouched/compile_commands.json && ! -e untouched/CPackConfig.cmake ]]
 }
 
@@ -32,19 +32,19 @@ the_parent_gets_no_tests_and_only_targets_that_bear_the_name() {
 
 # A second build folder for what has been fetched, in the place where ccache can help.
 what_is_fetched_builds_and_runs() {
-  "$CMAKE" "${fetching[@]}" -B "$fetched" "${same_options[@]}" && "$CMAKE" --build "$fetched" &&
-    consumers_work "$fetched" && [[ ! -e deps/gpubridge-build/bin/gpubridge ]] &&
+  "$CMAKE" "${fetching[@]}" -B "$fetched" "${same_options[@]}" -DCMAKE_INSTALL_LIBDIR=lib &&
+    "$CMAKE" --build "$fetched" && consumers_work "$fetched" && [[ ! -e deps/gpubridge-build/bin/gpubridge ]] &&
     loads_plugins_from deps/gpubridge-build/lib/gpubridge "$fetched/shared"
 }
 
-the_parent_installs_only_its_own_files() {
-  "$CMAKE" --install "$fetched" --prefix own && [[ $(installed_in own) == ./bin/shared ]]
+the_parent_installs_the_library_and_the_plugins_with_its_program() {
+  "$CMAKE" --install "$fetched" --prefix both && [[ -f both/include/gpubridge/gpubridge.h ]] &&
+    works both/bin/shared && loads_plugins_from both/lib/gpubridge both/bin/shared
 }
 
-the_parent_can_ask_to_install_the_library_too() {
-  "$CMAKE" "$fetched" -DGPUBRIDGE_INSTALL=ON -DCMAKE_INSTALL_LIBDIR=lib && "$CMAKE" --build "$fetched" &&
-    "$CMAKE" --install "$fetched" --prefix both && [[ ! -e $fetched/CPackConfig.cmake ]] &&
-    works both/bin/shared && loads_plugins_from both/lib/gpubridge both/bin/shared
+the_parent_can_ask_to_install_only_its_own_files() {
+  "$CMAKE" "$fetched" -DGPUBRIDGE_INSTALL=OFF && "$CMAKE" --build "$fetched" &&
+    "$CMAKE" --install "$fetched" --prefix own && [[ $(installed_in own) == ./bin/shared ]]
 }
 
 # It is excluded from `all`, so the command and the plugins are built only as they are needed.
@@ -74,7 +74,7 @@ run_tests \
   the_parent_keeps_its_own_settings \
   the_parent_gets_no_tests_and_only_targets_that_bear_the_name \
   what_is_fetched_builds_and_runs \
-  the_parent_installs_only_its_own_files \
-  the_parent_can_ask_to_install_the_library_too \
+  the_parent_installs_the_library_and_the_plugins_with_its_program \
+  the_parent_can_ask_to_install_only_its_own_files \
   add_subdirectory_gives_the_libraries_and_compiles_kernels \
   one_message_names_the_debian_packages_that_are_missing
