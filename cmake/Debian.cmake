@@ -6,6 +6,7 @@ libgpubridge runs kernels written in OpenCL C on the best device that a machine
 has: a GPU through CUDA, Vulkan or OpenCL, or the CPU. This package has the
 library, its plugins, its C and C++ headers, and the gpubridge command.")
 set(CPACK_STRIP_FILES ON)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/DebianModes.cmake)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libs)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

@@ -7,9 +7,13 @@ usr=$scratch/unpacked/usr
 field() { dpkg-deb --field ./*.deb "$1"; }
 
 cpack_makes_a_package_for_usr() {
-  "${CMAKE%/*}/cpack" --config "$BUILD/CPackConfig.cmake" -B . &&
+  (umask 077 && "${CMAKE%/*}/cpack" --config "$BUILD/CPackConfig.cmake" -B .) &&
     [[ -f gpubridge_${VERSION}_$(dpkg --print-architecture).deb && $(field Version) == "$VERSION" ]] &&
     dpkg-deb --raw-extract ./*.deb unpacked && [[ $(echo unpacked/*) == "unpacked/DEBIAN unpacked/usr" ]]
+}
+
+every_user_can_read_it_whatever_the_builders_umask() {
+  dpkg-deb --contents ./*.deb >contents && ! grep -vE '^(drwxr-xr-x|-rw.r-.r-.|l)' contents
 }
 
 it_has_what_an_install_has() {
@@ -41,6 +45,7 @@ its_files_build_and_run_an_application() {
 
 run_tests \
   cpack_makes_a_package_for_usr \
+  every_user_can_read_it_whatever_the_builders_umask \
   it_has_what_an_install_has \
   it_depends_on_just_the_packages_whose_libraries_it_links \
   it_asks_for_a_compiler_and_has_the_loader_told_of_the_library \
