@@ -42,9 +42,10 @@ the_bare_machine_cannot_run_an_ordinary_build() {
   ! LD_AUDIT=$BARE_MACHINE "$BUILD/bin/gpubridge" kernels 2>errors && grep -E 'yaml|cjson' errors
 }
 
+# It is asked of the bindings' folder, which must hand over to the root.
 an_sdist_has_the_source_and_nothing_built() {
   make_repository && git -C origin checkout -q . && mkdir origin/build && touch origin/build/x.o &&
-    "$PYTHON" -m build --sdist --outdir . origin && tar -tf "$sdist" >listed &&
+    "$PYTHON" -m build --sdist --outdir . origin/bindings/python && tar -tf "$sdist" >listed &&
     grep -x "gpubridge-$VERSION/CMakeLists.txt" listed && ! grep -E '/build/|/\.git/' listed
 }
 
@@ -107,9 +108,17 @@ the_cuda_extra_brings_an_nvrtc_that_the_plugin_finds() {
 
 pip_installs_from_a_git_url() {
   pip_in "$last" uninstall -y gpubridge && [[ -z $(echo "$last"/{bin,lib/*/site-packages}/gpubridge*) ]] &&
-    pip_in "$last" install --no-compile "gpubridge @ git+file://$scratch/origin@main" &&
+    pip_in "$last" install --no-compile "git+file://$scratch/origin@main" &&
     works_in "$last" &&
     grep "^Tag: $(tag_by "$last/bin/python")-" "$(package_in "$last")-$VERSION.dist-info/WHEEL"
+}
+
+the_bindings_folder_asks_for_the_same_build_tools_as_the_root() {
+  "$PYTHON" - origin/{,bindings/python/}pyproject.toml <<'END'
+import sys, tomllib
+root, folder = (tomllib.load(open(path, "rb"))["build-system"]["requires"] for path in sys.argv[1:])
+assert root == folder, (root, folder)
+END
 }
 
 run_tests \
@@ -122,4 +131,5 @@ run_tests \
   another_version_on_the_library_path_is_ignored \
   the_command_keeps_its_exit_status_and_its_signals \
   the_cuda_extra_brings_an_nvrtc_that_the_plugin_finds \
-  pip_installs_from_a_git_url
+  pip_installs_from_a_git_url \
+  the_bindings_folder_asks_for_the_same_build_tools_as_the_root
