@@ -149,10 +149,23 @@ static PyObject *wrap_cuda(gbpy_buffer *self, PyObject *args)
     return gbpy_none(result);
 }
 
-/* For a wrap whose launch Ctrl-C has called off. */
+static gb_status release_given_up(void *handle)
+{
+    const gb_status status = gb_buffer_release(handle);
+    return status == GB_ERROR_DEPENDENCY ? GB_OK : status;
+}
+
+/* For a wrap whose launch Ctrl-C has called off. Its lack of a result is no news, even to a runtime
+ * that gets to close it first. */
 static PyObject *close_later(gbpy_object *self, PyObject *Py_UNUSED(none))
 {
-    return gbpy_none(self->handle != NULL ? gbpy_close_elsewhere(self) : 0);
+    static const gbpy_kind given_up_kind = {
+        .name = "buffer", .release = release_given_up, .release_may_block = true};
+    if (self->handle == NULL) {
+        Py_RETURN_NONE;
+    }
+    self->kind = &given_up_kind;
+    return gbpy_none(gbpy_close_elsewhere(self));
 }
 
 static PyObject *make_view(gbpy_buffer *self, PyObject *args)
