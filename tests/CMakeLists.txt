@@ -35,6 +35,6 @@ endfunction()
 
 foreach(folder IN ITEMS support sim chaos backend cuda opencl vulkan drivers base policy device memory
                         catalog schedule split kernels runtime conformance compiler actor ahead cli
-                        interop pipeline sequence share observe examples cpp abi python package docs)
+                        interop pipeline sequence share observe cluster examples cpp abi python package docs)
   add_subdirectory(${folder})
 endforeach()

@@ -1,0 +1,30 @@
+# libgpubridge-cluster, which sees only the public headers. Each folder includes only those above it.
+pkg_check_modules(NATS IMPORTED_TARGET GLOBAL libnats>=3.4)
+if(NOT NATS_FOUND)
+  message(STATUS "Skipping the cluster library: it needs libnats-dev")
+  return()
+endif()
+
+# An object library, so that tests can reach its parts.
+add_library(gpubridge_cluster_objects OBJECT)
+gpubridge_target_defaults(gpubridge_cluster_objects)
+target_include_directories(gpubridge_cluster_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(gpubridge_cluster_objects PUBLIC PkgConfig::NATS Threads::Threads m)
+
+# gpubridge_add_cluster_part(FOLDER sources...)
+function(gpubridge_add_cluster_part folder)
+  list(TRANSFORM ARGN PREPEND ${folder}/)
+  target_sources(gpubridge_cluster_objects PRIVATE ${ARGN})
+endfunction()
+
+gpubridge_add_cluster_part(common names.c os.c wire.c)
+gpubridge_add_cluster_part(link cluster.c connection.c store.c subscription.c)
+gpubridge_add_cluster_part(roster announcement.c connect.c listing.c roster.c)
+gpubridge_add_cluster_part(worker lease.c worker.c)
+
+add_library(gpubridge_cluster SHARED)
+gpubridge_target_defaults(gpubridge_cluster)
+target_link_libraries(gpubridge_cluster PRIVATE gpubridge_cluster_objects PUBLIC gpubridge)
+set_target_properties(gpubridge_cluster PROPERTIES OUTPUT_NAME gpubridge-cluster EXPORT_NAME cluster
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+add_library(gpubridge::cluster ALIAS gpubridge_cluster)

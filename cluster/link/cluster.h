@@ -1,0 +1,76 @@
+/* The connection to NATS, which all else of a cluster shares.
+ *
+ * A cluster's subjects start with "gb.NAME.", and its replies come under "gb.NAME.inbox.CLIENT.".
+ * Publishing writes to the socket on the calling thread. */
+#ifndef CLUSTER_LINK_CLUSTER_H
+#define CLUSTER_LINK_CLUSTER_H
+
+#include "common/names.h"
+#include "common/os.h"
+
+#include <nats/nats.h>
+
+#include <stdatomic.h>
+
+typedef struct gbc_roster gbc_roster;
+
+struct gb_cluster {
+    atomic_uint references;
+    gbc_name name;
+    gbc_name client;
+    uint32_t replicas;
+    uint64_t timeout_ns;
+    natsConnection *connection;
+    jsCtx *streams;
+    gbc_roster *roster;
+
+    /* Rises each time the connection comes back. Messages may have been lost just before. */
+    atomic_uint reconnections;
+    _Atomic uint64_t connected_at_ns;
+
+    gbc_monitor monitor; /* guards the rest, and calls of `log` */
+    gb_log_function log;
+    void *log_user;
+    gb_log_level log_level;
+    bool is_closed; /* libnats has made its last callback */
+};
+
+/* The connection alone, with no roster. */
+gb_status gbc_connection_open(gb_cluster *cluster, const gb_cluster_desc *desc);
+void gbc_connection_close(gb_cluster *cluster);
+
+/* gb_cluster_release undoes it, and may not be called from a subscription's callback. */
+gb_cluster *gbc_cluster_retain(gb_cluster *cluster);
+
+bool gbc_is_connected(gb_cluster *cluster);
+
+void gbc_log(gb_cluster *cluster, gb_log_level level, const char *format, ...) GB_PRINTF(3);
+
+/* Sets the sentence "cannot `what`: ..." for a libnats call that has just failed on this thread.
+ * What may pass, such as no answer, is GB_ERROR_TRANSIENT. */
+gb_status gbc_nats_fail(natsStatus status, const char *what);
+
+/* "gb.NAME." and the rest, which is made of names, tokens and numbers. */
+gbc_subject gbc_subject_of(const gb_cluster *cluster, const char *format, ...) GB_PRINTF(2);
+
+/* The name of one of the cluster's streams or buckets: "gb-NAME-`what`". */
+gbc_subject gbc_stream_name(const gb_cluster *cluster, const char *what);
+
+/* A subject for replies that nobody can guess. */
+gbc_subject gbc_new_inbox(const gb_cluster *cluster);
+
+/* Whether a subject that came from the network is one to reply to. A worker may publish where its
+ * clients may not, so it must not do that for them. NULL is not. */
+bool gbc_is_inbox(const gb_cluster *cluster, const char *subject);
+
+/* The most bytes in one message, less room for headers. */
+size_t gbc_most_payload_bytes(gb_cluster *cluster);
+
+/* `reply` may be NULL. While the connection is down this may succeed and the message be lost. */
+gb_status gbc_publish(gb_cluster *cluster, const char *subject, const char *reply,
+                      const void *bytes, size_t size_bytes);
+
+/* A timeout as libnats takes it: at least 1, and not forever. */
+int64_t gbc_milliseconds(uint64_t timeout_ns);
+
+#endif

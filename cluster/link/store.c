@@ -1,0 +1,178 @@
+/* The cluster's streams and key-value buckets. */
+#include "link/store.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static gbc_subject stream_of(const gb_cluster *cluster, const char *bucket)
+{
+    gbc_subject name;
+    snprintf(name.text, sizeof name.text, "KV_%.128s", gbc_stream_name(cluster, bucket).text);
+    return name;
+}
+
+static gbc_subject subject_of(const gb_cluster *cluster, const char *bucket, const char *key)
+{
+    gbc_subject subject;
+    snprintf(subject.text, sizeof subject.text, "$KV.%.128s.%.500s",
+             gbc_stream_name(cluster, bucket).text, key);
+    return subject;
+}
+
+gb_status gbc_stream_fail(natsStatus status, jsErrCode code, const char *what)
+{
+    if (code == JSNotEnabledErr || code == JSNotEnabledForAccountErr) {
+        return gb_fail(GB_ERROR_UNSUPPORTED,
+                       "cannot %s: the server has no JetStream for this account; start it with -js",
+                       what);
+    }
+    return gbc_nats_fail(status, what);
+}
+
+gb_status gbc_stream_ensure(gb_cluster *cluster, jsStreamConfig *config)
+{
+    jsStreamInfo *info = NULL;
+    jsErrCode code = 0;
+    natsStatus status = js_GetStreamInfo(&info, cluster->streams, config->Name, NULL, &code);
+    if (status == NATS_NOT_FOUND) {
+        config->Storage = js_FileStorage;
+        config->Replicas = cluster->replicas;
+        status = js_AddStream(&info, cluster->streams, config, NULL, &code);
+    }
+    jsStreamInfo_Destroy(info);
+    return status == NATS_OK || code == JSStreamNameExistErr
+               ? GB_OK
+               : gbc_stream_fail(status, code, "make one of the cluster's streams");
+}
+
+gb_status gbc_bucket_ensure(gb_cluster *cluster, const char *bucket, uint64_t keep_ns)
+{
+    const gbc_subject name = stream_of(cluster, bucket);
+    const gbc_subject keys = subject_of(cluster, bucket, ">");
+    const gbc_subject news = gbc_news_subject(cluster, bucket, ">");
+    jsStreamConfig config;
+    jsStreamConfig_Init(&config);
+    config.Name = name.text;
+    config.Subjects = (const char *[]){keys.text};
+    config.SubjectsLen = 1;
+    config.MaxMsgsPerSubject = 1;
+    config.MaxAge = (int64_t)keep_ns;
+    config.Discard = js_DiscardNew;
+    config.AllowRollup = true;
+    config.DenyDelete = true;
+    config.RePublish = &(jsRePublish){.Source = keys.text, .Destination = news.text};
+    return gbc_stream_ensure(cluster, &config);
+}
+
+void gbc_entry_free(gbc_entry *entry)
+{
+    natsMsg_Destroy(entry->message);
+    *entry = (gbc_entry){0};
+}
+
+static gbc_entry entry_of(natsMsg *message, size_t prefix_length)
+{
+    return (gbc_entry){.key = natsMsg_GetSubject(message) + prefix_length,
+                       .bytes = natsMsg_GetData(message),
+                       .size_bytes = (size_t)natsMsg_GetDataLength(message),
+                       .message = message};
+}
+
+gb_status gbc_bucket_get(gb_cluster *cluster, const char *bucket, const char *key,
+                         uint64_t timeout_ns, gbc_entry *entry)
+{
+    *entry = (gbc_entry){0};
+    jsOptions options;
+    jsOptions_Init(&options);
+    options.Wait = gbc_milliseconds(timeout_ns);
+    const gbc_subject subject = subject_of(cluster, bucket, key);
+    natsMsg *message = NULL;
+    jsErrCode code = 0;
+    const natsStatus status = js_GetLastMsg(
+        &message, cluster->streams, stream_of(cluster, bucket).text, subject.text, &options, &code);
+    if (code == JSNoMessageFoundErr || code == JSStreamNotFoundErr) {
+        return gb_fail(GB_ERROR_NOT_FOUND, "the cluster has no record of %s", key);
+    }
+    if (status) {
+        return gbc_stream_fail(status, code, "read the cluster's records");
+    }
+    *entry = entry_of(message, strlen(subject.text) - strlen(key));
+    entry->revision = natsMsg_GetSequence(message);
+    entry->written_at_ns = natsMsg_GetTime(message);
+    return GB_OK;
+}
+
+gb_status gbc_bucket_swap(gb_cluster *cluster, const char *bucket, const char *key,
+                          const gbc_writer *value, uint64_t timeout_ns, uint64_t *revision)
+{
+    GBC_TRY(gbc_writer_check(value));
+    jsPubOptions options;
+    jsPubOptions_Init(&options);
+    options.MaxWait = gbc_milliseconds(timeout_ns);
+    options.ExpectLastSubjectSeq = *revision;
+    options.ExpectNoMessage = *revision == 0;
+    jsPubAck *answer = NULL;
+    jsErrCode code = 0;
+    const natsStatus status =
+        js_Publish(&answer, cluster->streams, subject_of(cluster, bucket, key).text, value->bytes,
+                   (int)value->size_bytes, &options, &code);
+    if (code == JSStreamWrongLastSequenceErr) {
+        return gb_fail(GB_ERROR_ALREADY_EXISTS, "another node has written %s", key);
+    }
+    if (status) {
+        return gbc_stream_fail(status, code, "write to the cluster's records");
+    }
+    *revision = answer->Sequence;
+    jsPubAck_Destroy(answer);
+    return GB_OK;
+}
+
+gb_status gbc_bucket_list(gb_cluster *cluster, const char *bucket, const char *pattern,
+                          void (*visit)(void *user, const gbc_entry *entry), void *user)
+{
+    const gbc_subject filter = subject_of(cluster, bucket, pattern);
+    const size_t prefix_length = strlen(filter.text) - strlen(pattern);
+    jsOptions options;
+    jsOptions_Init(&options);
+    options.Stream.Info.SubjectsFilter = filter.text;
+    jsStreamInfo *info = NULL;
+    jsErrCode code = 0;
+    const natsStatus listed =
+        js_GetStreamInfo(&info, cluster->streams, stream_of(cluster, bucket).text, &options, &code);
+    if (listed) {
+        return code == JSStreamNotFoundErr
+                   ? GB_OK
+                   : gbc_stream_fail(listed, code, "list the cluster's records");
+    }
+    const jsStreamStateSubjects *keys = info->State.Subjects;
+    gb_status status = GB_OK;
+    for (int index = 0; keys && index < keys->Count && status == GB_OK; index++) {
+        gbc_entry entry;
+        status = gbc_bucket_get(cluster, bucket, keys->List[index].Subject + prefix_length,
+                                cluster->timeout_ns, &entry);
+        if (status == GB_OK) {
+            visit(user, &entry);
+        }
+        status = status == GB_ERROR_NOT_FOUND ? GB_OK : status; /* it has just expired */
+        gbc_entry_free(&entry);
+    }
+    jsStreamInfo_Destroy(info);
+    return status;
+}
+
+gbc_subject gbc_news_subject(const gb_cluster *cluster, const char *bucket, const char *pattern)
+{
+    return gbc_subject_of(cluster, "news.%s.%s", bucket, pattern);
+}
+
+bool gbc_news_read(const gb_cluster *cluster, const char *bucket, natsMsg *message,
+                   gbc_entry *entry)
+{
+    *entry = entry_of(message, strlen(gbc_news_subject(cluster, bucket, "").text));
+    const char *revision = NULL;
+    if (natsMsgHeader_Get(message, "Nats-Sequence", &revision) == NATS_OK) {
+        entry->revision = strtoull(revision, NULL, 10);
+    }
+    return entry->revision != 0;
+}

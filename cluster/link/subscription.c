@@ -1,0 +1,75 @@
+/* A subscription whose end can be waited for. */
+#include "link/subscription.h"
+
+#include <stdlib.h>
+
+struct gbc_subscription {
+    natsSubscription *own;
+    gbc_message_function deliver;
+    void *user;
+    gbc_monitor monitor; /* guards `has_ended` */
+    bool has_ended;
+};
+
+static void on_message(natsConnection *connection, natsSubscription *own, natsMsg *message,
+                       void *user)
+{
+    (void)connection;
+    (void)own;
+    const gbc_subscription *subscription = user;
+    subscription->deliver(subscription->user, message);
+}
+
+static void on_end(void *user)
+{
+    gbc_subscription *subscription = user;
+    gbc_lock(&subscription->monitor);
+    subscription->has_ended = true;
+    gbc_wake_all(&subscription->monitor);
+    gbc_unlock(&subscription->monitor);
+}
+
+gb_status gbc_subscribe(gb_cluster *cluster, const char *subject, size_t most_waiting_bytes,
+                        gbc_message_function deliver, void *user, gbc_subscription **subscription)
+{
+    *subscription = NULL;
+    gbc_subscription *made = gbc_allocate(sizeof *made);
+    if (!made) {
+        return GB_ERROR_OUT_OF_MEMORY;
+    }
+    *made = (gbc_subscription){.deliver = deliver, .user = user};
+    gbc_monitor_init(&made->monitor);
+    const sigset_t before = gbc_block_signals();
+    const natsStatus status =
+        natsConnection_Subscribe(&made->own, cluster->connection, subject, on_message, made);
+    gbc_restore_signals(&before);
+    if (status) {
+        gbc_monitor_finish(&made->monitor);
+        free(made);
+        return gbc_nats_fail(status, "subscribe");
+    }
+    /* These fail only if the connection has just been closed for good, which ends the delivery. */
+    natsSubscription_SetPendingLimits(
+        made->own, -1, most_waiting_bytes > INT32_MAX ? INT32_MAX : (int)most_waiting_bytes);
+    if (natsSubscription_SetOnCompleteCB(made->own, on_end, made) != NATS_OK) {
+        on_end(made);
+    }
+    *subscription = made;
+    return GB_OK;
+}
+
+void gbc_unsubscribe(gbc_subscription *subscription)
+{
+    if (!subscription) {
+        return;
+    }
+    natsSubscription_Unsubscribe(subscription->own);
+    gbc_lock(&subscription->monitor);
+    while (!subscription->has_ended) {
+        gbc_wait_until(&subscription->monitor, GB_WAIT_FOREVER);
+    }
+    gbc_unlock(&subscription->monitor);
+    natsSubscription_Destroy(subscription->own);
+    gbc_monitor_finish(&subscription->monitor);
+    free(subscription);
+}

@@ -1,0 +1,326 @@
+/* Which workers are alive, as this node sees it. */
+#include "roster/roster.h"
+
+#include "link/store.h"
+#include "link/subscription.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define LONGEST_SLEEP_NS (100 * GBC_MILLISECOND) /* bounds how late a reconnection is noticed */
+#define MOST_NEWS_BYTES ((size_t)16 << 20)
+
+typedef struct member {
+    struct member *next; /* in order of name */
+    gbc_name name;
+    uint64_t revision;
+    uint64_t heard_at_ns; /* when this node first saw that revision */
+    bool is_alive;
+    gbc_announcement *announcement;
+} member;
+
+typedef struct follower {
+    struct follower *next;
+    gbc_worker_function visit;
+    void *user;
+} follower;
+
+struct gbc_roster {
+    gb_cluster *cluster;
+    gbc_subscription *news;
+    pthread_t thread;
+    bool has_thread;
+    unsigned reconnections_seen; /* the thread's */
+    gbc_monitor monitor;         /* guards the rest */
+    member *members;
+    follower *followers;
+    bool is_stopping;
+};
+
+static void tell_followers(const gbc_roster *roster, const member *worker)
+{
+    for (const follower *each = roster->followers; each; each = each->next) {
+        each->visit(each->user, worker->name.text, worker->is_alive ? worker->announcement : NULL);
+    }
+}
+
+static member **place_of(gbc_roster *roster, const char *name)
+{
+    member **place = &roster->members;
+    while (*place && strcmp((*place)->name.text, name) < 0) {
+        place = &(*place)->next;
+    }
+    return place;
+}
+
+static member *find(gbc_roster *roster, const char *name)
+{
+    member *worker = *place_of(roster, name);
+    return worker && strcmp(worker->name.text, name) == 0 ? worker : NULL;
+}
+
+static member *find_or_add(gbc_roster *roster, const char *name)
+{
+    member *worker = find(roster, name);
+    if (!worker && (worker = gbc_allocate(sizeof *worker))) {
+        member **place = place_of(roster, name);
+        gbc_name_from(name, "worker", &worker->name);
+        worker->next = *place;
+        *place = worker;
+    }
+    return worker;
+}
+
+/* A lease that was found, and not heard of as it was written, may be long dead. The calendar says
+ * which. If this node's is ahead, a live worker is only left out until its next renewal. */
+static bool looks_old(const gbc_entry *entry, uint64_t lease_ns)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    const int64_t now_ns = now.tv_sec * (int64_t)GBC_SECOND + now.tv_nsec;
+    return entry->written_at_ns != 0 && now_ns - entry->written_at_ns > (int64_t)lease_ns;
+}
+
+static void hear(void *user, const gbc_entry *entry)
+{
+    gbc_roster *roster = user;
+    gbc_announcement *announcement = NULL;
+    if (!gbc_is_name(entry->key)) {
+        return;
+    }
+    if (gbc_announcement_read(entry->bytes, entry->size_bytes, &announcement)) {
+        gbc_log(roster->cluster, GB_LOG_WARN, "the worker %s is left out: %s", entry->key,
+                gb_last_error());
+        return;
+    }
+    gbc_lock(&roster->monitor);
+    member *worker = find_or_add(roster, entry->key);
+    /* Revisions start again if the bucket was lost, and then the known one goes silent. */
+    if (worker &&
+        (entry->revision > worker->revision ||
+         (entry->revision < worker->revision && !worker->is_alive && entry->written_at_ns != 0))) {
+        const bool was_alive = worker->is_alive;
+        free(worker->announcement);
+        worker->announcement = announcement;
+        worker->revision = entry->revision;
+        worker->heard_at_ns = gbc_now_ns();
+        worker->is_alive =
+            announcement->standing != GBC_GONE && !looks_old(entry, announcement->lease_ns);
+        announcement = NULL;
+        if (worker->is_alive || was_alive) {
+            tell_followers(roster, worker);
+        }
+    }
+    gbc_unlock(&roster->monitor);
+    free(announcement);
+}
+
+static void on_news(void *user, natsMsg *message)
+{
+    gbc_roster *roster = user;
+    gbc_entry entry;
+    if (gbc_news_read(roster->cluster, GBC_WORKERS_BUCKET, message, &entry)) {
+        hear(roster, &entry);
+    }
+    gbc_entry_free(&entry);
+}
+
+/* Time without a connection does not count once it is back, since nobody could renew then. */
+static uint64_t expiry_of(const gbc_roster *roster, const member *worker)
+{
+    const uint64_t connected_at_ns = roster->cluster->connected_at_ns;
+    return (worker->heard_at_ns > connected_at_ns ? worker->heard_at_ns : connected_at_ns) +
+           worker->announcement->lease_ns;
+}
+
+/* Notes deaths, forgets those of long ago, and says when to look again. */
+static uint64_t sweep(gbc_roster *roster)
+{
+    const uint64_t now = gbc_now_ns();
+    uint64_t next = now + LONGEST_SLEEP_NS;
+    for (member **place = &roster->members; *place;) {
+        member *worker = *place;
+        const uint64_t expiry = expiry_of(roster, worker);
+        if (worker->is_alive && expiry <= now) {
+            worker->is_alive = false;
+            tell_followers(roster, worker);
+        }
+        next = worker->is_alive && expiry < next ? expiry : next;
+        if (expiry + GBC_WORKERS_KEPT_NS <= now) {
+            *place = worker->next;
+            free(worker->announcement);
+            free(worker);
+        } else {
+            place = &worker->next;
+        }
+    }
+    return next;
+}
+
+static void *keep(void *user)
+{
+    gbc_roster *roster = user;
+    gbc_lock(&roster->monitor);
+    while (!roster->is_stopping) {
+        const unsigned reconnections = roster->cluster->reconnections;
+        if (reconnections != roster->reconnections_seen) {
+            gbc_unlock(&roster->monitor);
+            if (gbc_roster_refresh(roster) == GB_OK) {
+                roster->reconnections_seen = reconnections;
+            }
+            gbc_lock(&roster->monitor);
+        }
+        const uint64_t next = sweep(roster);
+        if (!roster->is_stopping) {
+            gbc_wait_until(&roster->monitor, next);
+        }
+    }
+    gbc_unlock(&roster->monitor);
+    return NULL;
+}
+
+gb_status gbc_roster_refresh(gbc_roster *roster)
+{
+    return gbc_bucket_list(roster->cluster, GBC_WORKERS_BUCKET, "*", hear, roster);
+}
+
+static gb_status start(gbc_roster *roster)
+{
+    gb_cluster *cluster = roster->cluster;
+    GBC_TRY(gbc_subscribe(cluster, gbc_news_subject(cluster, GBC_WORKERS_BUCKET, "*").text,
+                          MOST_NEWS_BYTES, on_news, roster, &roster->news));
+    GBC_TRY(gbc_roster_refresh(roster));
+    GBC_TRY(gbc_thread_start("gb-roster", keep, roster, &roster->thread));
+    roster->has_thread = true;
+    return GB_OK;
+}
+
+gb_status gbc_roster_start(gb_cluster *cluster, gbc_roster **roster)
+{
+    *roster = gbc_allocate(sizeof **roster);
+    if (!*roster) {
+        return GB_ERROR_OUT_OF_MEMORY;
+    }
+    (*roster)->cluster = cluster;
+    gbc_monitor_init(&(*roster)->monitor);
+    const gb_status status = start(*roster);
+    if (status) {
+        gbc_roster_stop(*roster);
+        *roster = NULL;
+    }
+    return status;
+}
+
+void gbc_roster_stop(gbc_roster *roster)
+{
+    if (!roster) {
+        return;
+    }
+    gbc_unsubscribe(roster->news);
+    gbc_lock(&roster->monitor);
+    roster->is_stopping = true;
+    gbc_wake_all(&roster->monitor);
+    gbc_unlock(&roster->monitor);
+    if (roster->has_thread) {
+        pthread_join(roster->thread, NULL);
+    }
+    while (roster->members) {
+        member *worker = roster->members;
+        roster->members = worker->next;
+        free(worker->announcement);
+        free(worker);
+    }
+    gbc_monitor_finish(&roster->monitor);
+    free(roster);
+}
+
+static void visit_living(const gbc_roster *roster, gbc_worker_function visit, void *user)
+{
+    for (const member *worker = roster->members; worker; worker = worker->next) {
+        if (worker->is_alive) {
+            visit(user, worker->name.text, worker->announcement);
+        }
+    }
+}
+
+void gbc_roster_each(gbc_roster *roster, gbc_worker_function visit, void *user)
+{
+    gbc_lock(&roster->monitor);
+    visit_living(roster, visit, user);
+    gbc_unlock(&roster->monitor);
+}
+
+gb_status gbc_roster_follow(gbc_roster *roster, gbc_worker_function visit, void *user)
+{
+    follower *added = gbc_allocate(sizeof *added);
+    if (!added) {
+        return GB_ERROR_OUT_OF_MEMORY;
+    }
+    gbc_lock(&roster->monitor);
+    *added = (follower){.next = roster->followers, .visit = visit, .user = user};
+    roster->followers = added;
+    visit_living(roster, visit, user);
+    gbc_unlock(&roster->monitor);
+    return GB_OK;
+}
+
+void gbc_roster_unfollow(gbc_roster *roster, gbc_worker_function visit, void *user)
+{
+    gbc_lock(&roster->monitor);
+    for (follower **place = &roster->followers; *place; place = &(*place)->next) {
+        follower *each = *place;
+        if (each->visit == visit && each->user == user) {
+            *place = each->next;
+            free(each);
+            break;
+        }
+    }
+    gbc_unlock(&roster->monitor);
+}
+
+static bool has_expired(gbc_roster *roster, const gbc_entry *entry)
+{
+    gbc_lock(&roster->monitor);
+    const member *worker = find(roster, entry->key);
+    const bool expired =
+        worker && worker->revision == entry->revision && expiry_of(roster, worker) <= gbc_now_ns();
+    gbc_unlock(&roster->monitor);
+    return expired;
+}
+
+/* The write fails if the worker has renewed after all, and makes its next renewal fail if not. */
+static gb_status end_lease(gbc_roster *roster, const gbc_entry *entry, gbc_announcement *last)
+{
+    gbc_writer writer = {0};
+    uint64_t revision = entry->revision;
+    last->standing = GBC_GONE;
+    gbc_announcement_write(last, &writer);
+    const gb_status status = gbc_bucket_swap(roster->cluster, GBC_WORKERS_BUCKET, entry->key,
+                                             &writer, last->lease_ns, &revision);
+    gbc_writer_free(&writer);
+    if (status == GB_OK) {
+        gbc_log(roster->cluster, GB_LOG_WARN, "the worker %s has not renewed its lease",
+                entry->key);
+    }
+    return status == GB_ERROR_ALREADY_EXISTS ? GB_NOT_READY : status;
+}
+
+gb_status gbc_roster_fence(gbc_roster *roster, const char *name, uint64_t term)
+{
+    gbc_entry entry;
+    gb_status status = gbc_bucket_get(roster->cluster, GBC_WORKERS_BUCKET, name,
+                                      roster->cluster->timeout_ns, &entry);
+    if (status) {
+        return status == GB_ERROR_NOT_FOUND ? GB_OK : status;
+    }
+    hear(roster, &entry);
+    gbc_announcement *last = NULL;
+    status = gbc_announcement_read(entry.bytes, entry.size_bytes, &last);
+    if (last && last->term == term && last->standing != GBC_GONE) {
+        status = has_expired(roster, &entry) ? end_lease(roster, &entry, last) : GB_NOT_READY;
+    }
+    free(last);
+    gbc_entry_free(&entry);
+    return status;
+}

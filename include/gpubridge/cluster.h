@@ -1,0 +1,188 @@
+/* Kernels and actors on other machines, through NATS. docs/cluster.md is the guide. These functions
+ * are in libgpubridge-cluster, and this header is not part of gpubridge.h.
+ *
+ * EXPERIMENTAL: this header may change between releases. What a cluster has stored stays readable.
+ *
+ * A child of a process that has connected gets GB_ERROR_FORKED from all of it. */
+#ifndef GPUBRIDGE_CLUSTER_H
+#define GPUBRIDGE_CLUSTER_H
+
+#include <gpubridge/actor.h>
+#include <gpubridge/device.h>
+#include <gpubridge/log.h>
+
+GB_BEGIN_C
+
+/* ---- The connection ---- */
+
+/* A cluster, a client or a worker is named by 1 to this many letters, digits, '_' and '-'. */
+#define GB_MAX_CLUSTER_NAME_LENGTH 48
+
+typedef struct gb_cluster gb_cluster;
+
+typedef struct gb_cluster_desc {
+    uint32_t struct_size;
+    /* How many servers keep each stream that this node has to create. 0: 1. */
+    uint32_t replicas;
+    /* "nats://host:4222" or "tls://host:4222", or several with commas between. Required. */
+    const char *url;
+    const char *name; /* clusters with other names share nothing. NULL: "default" */
+    /* Part of the subjects at which this node gets its replies, so that the server's permissions
+     * can keep one user from reading another's. NULL: `user` if that is such a name, else "any". */
+    const char *client;
+
+    /* One way to log in, if the server wants one. No log or sentence ever shows a secret. */
+    const char *user;
+    const char *password;
+    const char *token;
+    const char *credentials_file; /* a user's JWT and seed */
+
+    /* PEM files. Any of them makes TLS a must, as "tls://" does. With no `ca_file` the system's
+     * authorities are trusted. */
+    const char *ca_file;
+    const char *certificate_file;
+    const char *key_file;
+
+    uint64_t timeout_ns; /* of connecting, and of each request to the server. 0: 5 s */
+
+    /* Optional, with "cluster" as the component. One thread at a time calls it, and it must not
+     * call into the library. */
+    gb_log_function log;
+    void *log_user;
+    gb_log_level log_level; /* 0: GB_LOG_WARN */
+    uint32_t reserved;      /* 0 */
+} gb_cluster_desc;
+
+/* Connects, and from then on reconnects for as long as it takes. GB_ERROR_TRANSIENT if no server
+ * answers, and GB_ERROR_INVALID_ARGUMENT if one refuses the credentials or is not to be trusted. */
+GB_API gb_status gb_cluster_connect(const gb_cluster_desc *desc, gb_cluster **cluster);
+
+/* Gives up the handle. The connection lasts while anything that was made with it does, and so does
+ * the log. NULL is ignored. */
+GB_API void gb_cluster_release(gb_cluster *cluster);
+
+/* ---- Workers ---- */
+
+typedef struct gb_worker gb_worker;
+
+enum gb_worker_flags {
+    GB_WORKER_NO_KERNELS = 1U << 0, /* it takes no launches */
+    GB_WORKER_NO_ACTORS = 1U << 1   /* it hosts no actors */
+};
+
+typedef struct gb_worker_desc {
+    uint32_t struct_size;
+    uint32_t flags;   /* gb_worker_flags */
+    const char *name; /* NULL: the host's, with a number if that is taken */
+    /* How long it may be silent before it is taken for dead: 0.2 to 60 s. 0: 5 s. */
+    uint64_t lease_ns;
+} gb_worker_desc;
+
+/* Offers the runtime's kernels and actor types to the cluster, from threads of its own. `desc` may
+ * be NULL. If a worker of that name has died, this waits for its lease to end; if it is alive, the
+ * result is GB_ERROR_ALREADY_EXISTS. Stop the worker before the runtime is destroyed. */
+GB_API gb_status gb_worker_start(gb_cluster *cluster, gb_runtime *runtime,
+                                 const gb_worker_desc *desc, gb_worker **worker);
+
+/* It lasts as long as the worker. */
+GB_API const char *gb_worker_name(const gb_worker *worker);
+
+/* Drains: takes no new work, finishes what it has, hands its actors over, and leaves. The worker is
+ * gone afterwards, even with GB_ERROR_TIMEOUT, when others recover as from a crash. NULL is
+ * ignored. */
+GB_API gb_status gb_worker_stop(gb_worker *worker, uint64_t timeout_ns);
+
+typedef struct gb_worker_device {
+    uint32_t struct_size;
+    gb_device_kind kind;
+    const char *selector; /* on that worker */
+    const char *name;
+    uint64_t memory_bytes;
+    uint64_t free_memory_bytes;
+    uint64_t backlog; /* launches placed there and not yet finished */
+    double speed;     /* as in gb_score */
+} gb_worker_device;
+
+typedef struct gb_worker_type {
+    uint32_t struct_size;
+    uint32_t shards; /* that this worker owns */
+    const char *id;
+} gb_worker_type;
+
+/* What a worker last announced. */
+typedef struct gb_worker_info {
+    uint32_t struct_size;
+    bool is_draining;
+    const char *name;
+    const char *version;
+    uint64_t lease_ns;
+    uint64_t backlog; /* of all its devices */
+    uint32_t kernel_count;
+    uint32_t client_count;
+    const gb_worker_device *const *devices;
+    size_t device_count;
+    const gb_worker_type *const *types;
+    size_t type_count;
+} gb_worker_info;
+
+/* Calls `visit` on this thread for each live worker, in order of name. `info` lasts for the call,
+ * which may call into the library. */
+GB_API gb_status gb_cluster_list_workers(gb_cluster *cluster,
+                                         void (*visit)(void *user, const gb_worker_info *info),
+                                         void *user);
+
+/* ---- Remote launches ---- */
+
+/* Makes each worker a device of `runtime`, now and as others join, for as long as the runtime
+ * lasts. Their backend is "cluster", and their names are the workers'. Kernels that only workers
+ * have join the runtime's catalog. It returns once the workers that are there now can be used. */
+GB_API gb_status gb_cluster_add_devices(gb_cluster *cluster, gb_runtime *runtime);
+
+/* ---- Actors ---- */
+
+/* A way to send to all actors of one type, wherever they are. */
+typedef struct gb_cluster_actors gb_cluster_actors;
+
+/* The type must have been offered by some worker, which need not be running now. It waits that long
+ * for one to be, and then gives GB_ERROR_NOT_FOUND. */
+GB_API gb_status gb_cluster_actors_open(gb_cluster *cluster, const char *type, uint64_t timeout_ns,
+                                        gb_cluster_actors **actors);
+
+/* Flushes, and frees the handle whatever that gives. NULL is ignored. */
+GB_API gb_status gb_cluster_actors_close(gb_cluster_actors *actors, uint64_t timeout_ns);
+
+GB_API gb_status gb_cluster_find_kind(const gb_cluster_actors *actors, const char *name,
+                                      gb_kind *kind);
+
+/* Queue messages, which travel in batches, and wait only for room. A message to an ID that has no
+ * actor makes one. */
+GB_API gb_status gb_cluster_tell(gb_cluster_actors *actors, uint64_t id, gb_kind kind,
+                                 const void *message, size_t message_bytes, uint64_t timeout_ns);
+GB_API gb_status gb_cluster_tell_batch(gb_cluster_actors *actors, const gb_messages *batch,
+                                       uint64_t timeout_ns, size_t *taken);
+
+/* Waits until all that was queued before the call is acknowledged: it is in the log, and will take
+ * effect once, whoever dies. */
+GB_API gb_status gb_cluster_flush(gb_cluster_actors *actors, uint64_t timeout_ns);
+
+/* As gb_actor_ask, gb_actor_ask_batch, gb_actor_read_state and gb_actor_release. `code` may be
+ * NULL, and gets a refusal's. */
+GB_API gb_status gb_cluster_ask(gb_cluster_actors *actors, uint64_t id, gb_kind kind,
+                                const void *message, size_t message_bytes, void *reply,
+                                size_t reply_bytes, int32_t *code, uint64_t timeout_ns);
+GB_API gb_status gb_cluster_ask_batch(gb_cluster_actors *actors, const gb_messages *batch,
+                                      void *replies, size_t reply_bytes, gb_status *statuses,
+                                      uint64_t timeout_ns);
+GB_API gb_status gb_cluster_read_state(gb_cluster_actors *actors, uint64_t id, void *state,
+                                       size_t state_bytes, uint64_t timeout_ns);
+GB_API gb_status gb_cluster_release_actor(gb_cluster_actors *actors, uint64_t id,
+                                          uint64_t timeout_ns);
+
+/* `result` lasts for the call. It comes on a thread of the library's, and must not wait. */
+GB_API gb_status gb_cluster_ask_async(gb_cluster_actors *actors, uint64_t id, gb_kind kind,
+                                      const void *message, size_t message_bytes,
+                                      gb_result_function on_reply, void *user, uint64_t timeout_ns);
+
+GB_END_C
+
+#endif

@@ -1,0 +1,1 @@
+gpubridge_add_cluster_test(workers SOURCES workers.c)

@@ -1,0 +1,179 @@
+/* Workers' names and leases, and the roster that follows them. */
+#include "cluster/support/server.h"
+#include "worker/worker.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SHORT_LEASE_NS (400 * GBC_MILLISECOND)
+
+static test_server server;
+
+typedef struct census {
+    char names[256];
+    uint64_t term; /* of the last one */
+} census;
+
+static void note_info(void *user, const gb_worker_info *info)
+{
+    census *seen = user;
+    const size_t used = strlen(seen->names);
+    snprintf(seen->names + used, sizeof seen->names - used, "%s:%s ", info->name,
+             info->device_count == 1 ? info->devices[0]->selector : "?");
+}
+
+static bool lists(gb_cluster *cluster, const char *names)
+{
+    census seen = {0};
+    return gb_cluster_list_workers(cluster, note_info, &seen) == GB_OK &&
+           strcmp(seen.names, names) == 0;
+}
+
+static void note_term(void *user, const char *name, const gbc_announcement *announcement)
+{
+    (void)name;
+    ((census *)user)->term = announcement->term;
+}
+
+/* Of the one live worker, or 0. */
+static uint64_t term_seen_by(gb_cluster *cluster)
+{
+    census seen = {0};
+    gbc_roster_each(cluster->roster, note_term, &seen);
+    return seen.term;
+}
+
+static gb_worker *start_worker(gb_cluster *cluster, gb_runtime *runtime, const char *name,
+                               uint64_t lease_ns)
+{
+    gb_worker *worker = NULL;
+    assert_ok(gb_worker_start(
+        cluster, runtime, GB_DESC(gb_worker_desc, .name = name, .lease_ns = lease_ns), &worker));
+    return worker;
+}
+
+static pid_t start_worker_process(const char *cluster)
+{
+    return process_start((const char *[]){"/proc/self/exe", server.url, cluster, NULL});
+}
+
+static void workers_are_listed_by_name_until_they_stop(void **state)
+{
+    (void)state;
+    gb_cluster *cluster = connect_to(server.url, "listed");
+    gb_cluster *other = connect_to(server.url, "other");
+    gb_runtime *runtime = cpu_runtime();
+    assert_true(lists(cluster, ""));
+    gb_worker *second = start_worker(cluster, runtime, "b", GBC_LONGEST_LEASE_NS);
+    gb_worker *first = start_worker(cluster, runtime, "a", GBC_LONGEST_LEASE_NS);
+    assert_true(lists(cluster, "a:cpu:0 b:cpu:0 "));
+    assert_true(lists(other, ""));
+    assert_ok(gb_worker_stop(first, PATIENCE_NS));
+    assert_true(lists(cluster, "b:cpu:0 "));
+    gb_cluster_release(cluster); /* the worker keeps it */
+    assert_ok(gb_worker_stop(second, PATIENCE_NS));
+    gb_cluster_release(other);
+    assert_ok(gb_runtime_destroy(runtime));
+}
+
+static void workers_with_no_name_get_different_ones(void **state)
+{
+    (void)state;
+    gb_cluster *cluster = connect_to(server.url, "unnamed");
+    gb_runtime *runtime = cpu_runtime();
+    gb_worker *first = start_worker(cluster, runtime, NULL, GBC_LONGEST_LEASE_NS);
+    gb_worker *second = start_worker(cluster, runtime, NULL, GBC_LONGEST_LEASE_NS);
+    char wanted[64];
+    snprintf(wanted, sizeof wanted, "%s-2", gb_worker_name(first));
+    assert_string_equal(gb_worker_name(second), wanted);
+    assert_ok(gb_worker_stop(first, PATIENCE_NS));
+    assert_ok(gb_worker_stop(second, PATIENCE_NS));
+    gb_cluster_release(cluster);
+    assert_ok(gb_runtime_destroy(runtime));
+}
+
+static void a_lease_that_holds_cannot_be_fenced(void **state)
+{
+    (void)state;
+    gb_cluster *cluster = connect_to(server.url, "holds");
+    gb_runtime *runtime = cpu_runtime();
+    gb_worker *worker = start_worker(cluster, runtime, "w", GBC_LONGEST_LEASE_NS);
+    const uint64_t term = gbc_worker_term(worker);
+    assert_status(gbc_roster_fence(cluster->roster, "w", term), GB_NOT_READY);
+    assert_ok(gbc_roster_fence(cluster->roster, "w", term + 1));
+    assert_ok(gb_worker_stop(worker, PATIENCE_NS));
+    assert_ok(gbc_roster_fence(cluster->roster, "w", term));
+    gb_cluster_release(cluster);
+    assert_ok(gb_runtime_destroy(runtime));
+}
+
+static void a_killed_workers_name_can_be_taken_again(void **state)
+{
+    (void)state;
+    gb_cluster *cluster = connect_to(server.url, "killed");
+    gb_runtime *runtime = cpu_runtime();
+    const pid_t process = start_worker_process("killed");
+    assert_eventually(lists(cluster, "w:cpu:0 "));
+    process_end(process, SIGKILL);
+    gb_worker *worker = start_worker(cluster, runtime, "w", GBC_LONGEST_LEASE_NS);
+    assert_eventually(term_seen_by(cluster) == gbc_worker_term(worker));
+    assert_ok(gb_worker_stop(worker, PATIENCE_NS));
+    gb_cluster_release(cluster);
+    assert_ok(gb_runtime_destroy(runtime));
+}
+
+static void a_worker_that_was_fenced_while_stopped_comes_back_in_another_term(void **state)
+{
+    (void)state;
+    gb_cluster *cluster = connect_to(server.url, "stopped");
+    const pid_t process = start_worker_process("stopped");
+    uint64_t term = 0;
+    assert_eventually((term = term_seen_by(cluster)) != 0);
+    kill(process, SIGSTOP);
+    assert_eventually(gbc_roster_fence(cluster->roster, "w", term) == GB_OK);
+    assert_true(lists(cluster, ""));
+    kill(process, SIGCONT);
+    uint64_t next = 0;
+    assert_eventually((next = term_seen_by(cluster)) != 0);
+    assert_int_not_equal(next, term);
+    process_end(process, SIGKILL);
+    gb_cluster_release(cluster);
+}
+
+static void a_worker_keeps_its_term_over_a_restart_of_the_server(void **state)
+{
+    (void)state;
+    gb_cluster *cluster = connect_to(server.url, "restart");
+    gb_runtime *runtime = cpu_runtime();
+    gb_worker *worker = start_worker(cluster, runtime, "w", SHORT_LEASE_NS);
+    uint64_t term = 0;
+    assert_eventually((term = gbc_worker_term(worker)) != 0);
+    server_halt(&server, SIGINT);
+    assert_eventually(gbc_worker_term(worker) == 0 && term_seen_by(cluster) == 0);
+    server_resume(&server);
+    assert_eventually(gbc_worker_term(worker) == term && term_seen_by(cluster) == term);
+    assert_ok(gb_worker_stop(worker, PATIENCE_NS));
+    gb_cluster_release(cluster);
+    assert_ok(gb_runtime_destroy(runtime));
+}
+
+int main(int count, char **arguments)
+{
+    if (count == 3) {
+        start_worker(connect_to(arguments[1], arguments[2]), cpu_runtime(), "w", SHORT_LEASE_NS);
+        pause();
+    }
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(workers_are_listed_by_name_until_they_stop),
+        cmocka_unit_test(workers_with_no_name_get_different_ones),
+        cmocka_unit_test(a_lease_that_holds_cannot_be_fenced),
+        cmocka_unit_test(a_killed_workers_name_can_be_taken_again),
+        cmocka_unit_test(a_worker_that_was_fenced_while_stopped_comes_back_in_another_term),
+        cmocka_unit_test(a_worker_keeps_its_term_over_a_restart_of_the_server),
+    };
+    server_start(&server, "");
+    const int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    server_remove(&server);
+    return failures;
+}
