@@ -76,6 +76,19 @@ typedef struct gb_worker_desc {
     const char *name; /* NULL: the host's, with a number if that is taken */
     /* How long it may be silent before it is taken for dead: 0.2 to 60 s. 0: 5 s. */
     uint64_t lease_ns;
+
+    /* The IDs of the actor types to host. NULL: all that the runtime has when the worker starts. */
+    const char *const *types;
+    size_t type_count;
+    /* How many shards a type has, up to 1,024, if this worker is the first ever to offer it. Any
+     * other must agree. 0: as the cluster has it, or else 64. */
+    uint32_t shards;
+    /* The application's own version of its states and messages. A worker is refused if the cluster
+     * has one of its types with another. */
+    uint32_t schema;
+    /* A shard that has had messages is checkpointed about this often: sooner when much has been
+     * logged, and later if its state is large. 0: 10 s. */
+    uint64_t checkpoint_interval_ns;
 } gb_worker_desc;
 
 /* Offers the runtime's kernels and actor types to the cluster, from threads of its own. `desc` may
