@@ -89,6 +89,15 @@ typedef struct gb_worker_desc {
     /* A shard that has had messages is checkpointed about this often: sooner when much has been
      * logged, and later if its state is large. 0: 10 s. */
     uint64_t checkpoint_interval_ns;
+
+    /* The kernels to offer: patterns for their IDs, as fnmatch(3) takes them. NULL: all. */
+    const char *const *kernels;
+    size_t kernel_count;
+    /* The most that clients' buffers may come to. 0: what its largest memory pool may hold. */
+    uint64_t memory_bytes;
+    uint64_t client_memory_bytes; /* the same for each client. 0: `memory_bytes` */
+    uint32_t max_clients;         /* runtimes that use it as a device at one time. 0: 256 */
+    uint32_t reserved;            /* 0 */
 } gb_worker_desc;
 
 /* Offers the runtime's kernels and actor types to the cluster, from threads of its own. `desc` may
