@@ -14,6 +14,16 @@
 typedef enum gbc_form {
     GBC_FORM_ANNOUNCEMENT = 1,
     /* Remote launches have 16 to 47. */
+    GBC_FORM_LIST = 16,
+    GBC_FORM_CATALOG = 17,
+    GBC_FORM_OPEN = 18,
+    GBC_FORM_OPENED = 19,
+    GBC_FORM_CLOSE = 20,
+    GBC_FORM_REFUSAL = 21,
+    GBC_FORM_HEARTBEAT = 22,
+    GBC_FORM_PULSE = 23,
+    GBC_FORM_REQUEST = 24,
+    GBC_FORM_REPLY = 25,
 
     /* Actors have 48 to 79. */
 } gbc_form;
