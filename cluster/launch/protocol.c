@@ -174,6 +174,7 @@ gb_status gbc_open_read(const void *bytes, size_t size_bytes, gbc_open *open)
 void gbc_opened_write(const gbc_opened *opened, gbc_writer *writer)
 {
     gbc_writer_begin(writer, GBC_FORM_OPENED);
+    gbc_put_u64(writer, opened->channel);
     gbc_put_u64(writer, opened->patience_ns);
     gbc_put_u32(writer, opened->most_message_bytes);
 }
@@ -182,6 +183,7 @@ gb_status gbc_opened_read(const void *bytes, size_t size_bytes, gbc_opened *open
 {
     gbc_reader reader;
     GBC_TRY(gbc_reader_expect(&reader, bytes, size_bytes, GBC_FORM_OPENED));
+    opened->channel = gbc_get_u64(&reader);
     opened->patience_ns = gbc_get_u64(&reader);
     opened->most_message_bytes = gbc_get_u32(&reader);
     gbc_require(&reader, opened->patience_ns >= GBC_MILLISECOND &&

@@ -1,14 +1,21 @@
 /* The messages between a client and a worker that runs its launches. docs/cluster-formats.md has
  * their bytes.
  *
- * A client sends everything to GBC_LAUNCH_SUBJECT. All but a request and a close come with a reply
- * subject, and the one of the open is where that session's replies go.
+ * All but a request and a close come with a reply subject, and the one of the open is where that
+ * session's replies go. At the worker's GBC_LAUNCH_SUBJECT:
  *
  *   list       -> catalog, or refusal
  *   open       -> opened, or refusal. Again with the same token and reply subject: the same answer
- *   request    -> reply, once all of its steps have ended. Replies come in any order
- *   heartbeat  -> pulse, or refusal if there is no such session
+ *   heartbeat  -> refusal if there is no such session, and otherwise nothing
  *   close      -> nothing
+ *
+ * At the session's own GBC_SESSION_SUBJECT:
+ *
+ *   request    -> reply, once all of its steps have ended. Replies come in any order
+ *   heartbeat  -> pulse
+ *
+ * So a heartbeat goes to both: at the first it never waits behind work, and at the second it is in
+ * order with the requests.
  *
  * Requests are numbered from 1, and each sits in a slot until the client has its reply. A worker
  * takes only the next number. It drops a later one, and answers an earlier one again if that is
@@ -27,8 +34,11 @@
 
 #include <gpubridge/kernel.h>
 
-/* For gbc_subject_of, with the worker's name. */
+#include <inttypes.h>
+
+/* For gbc_subject_of, with the worker's name, and then the session's channel. */
 #define GBC_LAUNCH_SUBJECT "worker.%s.launch"
+#define GBC_SESSION_SUBJECT "worker.%s.session.%016" PRIx64
 
 enum {
     GBC_SLOTS = 64,
@@ -93,6 +103,7 @@ void gbc_open_write(const gbc_open *open, gbc_writer *writer);
 gb_status gbc_open_read(const void *bytes, size_t size_bytes, gbc_open *open);
 
 typedef struct gbc_opened {
+    uint64_t channel;            /* the worker draws it */
     uint64_t patience_ns;        /* the session ends after this much silence from the client */
     uint32_t most_message_bytes; /* either way: the less of the client's and the worker's */
 } gbc_opened;

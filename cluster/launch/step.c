@@ -117,7 +117,8 @@ static void get_launch(gbc_reader *reader, gbc_step *step)
         step->range.global[d] = gbc_get_u64(reader);
         step->range.local[d] = gbc_get_u32(reader);
     }
-    step->priority = (gb_priority)(int8_t)gbc_get_u8(reader);
+    step->priority = gbc_get_u8(reader);
+    gbc_require(reader, step->priority <= GB_PRIORITY_URGENT);
     const uint8_t count = gbc_get_u8(reader);
     step->arg_count =
         gbc_require(reader, step->range.dimensions <= 3 && count <= GB_MAX_ARGS) ? count : 0;
