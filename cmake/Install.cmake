@@ -18,7 +18,8 @@ endforeach()
 get_property(plugins GLOBAL PROPERTY GPUBRIDGE_PLUGINS)
 install(TARGETS ${plugins} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/gpubridge)
 install(TARGETS gpubridge_cpp gpubridge_cpp_static EXPORT gpubridge)
-install(DIRECTORY include/gpubridge bindings/cpp/include/gpubridge TYPE INCLUDE)
+install(DIRECTORY include/gpubridge bindings/cpp/include/gpubridge TYPE INCLUDE
+  PATTERN cluster.h EXCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(DIRECTORY licenses TYPE DOC)
 
@@ -40,3 +41,17 @@ file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_F
 list(JOIN static_flags " " static_flags)
 configure_file(cmake/gpubridge.pc.in gpubridge.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/gpubridge.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+# All that needs libnats is the component `cluster`, which a packager can ship apart.
+if(TARGET gpubridge_cluster)
+  set_property(TARGET gpubridge_cluster APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+  install(TARGETS gpubridge_cluster EXPORT gpubridge-cluster COMPONENT cluster
+    INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(FILES include/gpubridge/cluster.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/gpubridge
+    COMPONENT cluster)
+  install(EXPORT gpubridge-cluster NAMESPACE gpubridge:: FILE gpubridge-cluster.cmake
+    DESTINATION ${package_folder} COMPONENT cluster)
+  configure_file(cmake/gpubridge-cluster.pc.in gpubridge-cluster.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/gpubridge-cluster.pc
+    DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT cluster)
+endif()

@@ -17,10 +17,11 @@ refuse() { say "$@"; exit 2; }
     libcjson-dev)
   example_packages=(libpng-dev libcsv-dev)
   plugin_packages=(g++ ocl-icd-opencl-dev libvulkan-dev glslang-dev spirv-tools spirv-headers)
+  cluster_packages=(libnats-dev)
   driver_packages=(pocl-opencl-icd mesa-vulkan-drivers)
   test_packages=(libcmocka-dev glslang-tools vulkan-validationlayers locales python3-numpy
     python3-png libopenmpi-dev python3-dev python3-venv ccache git dpkg-dev file)
-  test_packages+=(abigail-tools doxygen groff-base bash-completion zsh fish)
+  test_packages+=(abigail-tools doxygen groff-base bash-completion zsh fish openssl)
   baseline_packages=(libhwy-dev libstarpu-dev libopenblas-dev libclblast-dev libcaf-dev)
 }
 
@@ -60,6 +61,7 @@ is_present() {
     libcyaml-dev) has_module libcyaml ;;
     libyaml-dev) has_module yaml-0.1 ;;
     libxxhash-dev) has_module libxxhash ;;
+    libnats-dev) has_module libnats ;;
     libcsv-dev) has_header csv.h ;;
     libpng-dev) has_module libpng ;;
     libcjson-dev) has_module libcjson ;;
@@ -122,29 +124,34 @@ install_missing() {
     say "the packages could not be installed"
 }
 
-# Debian has promtool only in the package of a server, which installing would start. So this takes
-# just the one program out of that package, into a folder that is on the PATH from here on.
-fetch_promtool() {
-  local tools=$build/tools
-  export PATH=$PATH:$tools/usr/bin
-  if is_present promtool || ! has_command apt-get >/dev/null; then
+# fetch_program PATH PACKAGE [OTHER]: for a program in the package of a server, which installing would
+# start. It takes just that file, out of whichever package apt has, into a folder that is on
+# the PATH from here on.
+fetch_program() {
+  local tools=$build/tools path=$1 name=${1##*/}
+  shift
+  export PATH=$PATH:$tools${path%/*}
+  if is_present "$name" || ! has_command apt-get >/dev/null; then
     return 0
   fi
-  say "fetching promtool"
+  say "fetching $name"
   mkdir -p "$tools/lists/partial" || return
   (
     cd "$tools" || exit
     local apt=(apt-get)
-    if ! apt-cache show prometheus >/dev/null 2>&1; then
+    if ! apt-cache show "${@: -1}" >/dev/null 2>&1; then
       apt+=(-o "Dir::State::Lists=$tools/lists" -o Dir::Cache="$tools/lists")
       quietly "${apt[@]}" update
     fi
-    # From Debian 13 on it has a package of its own.
-    "${apt[@]}" download promtool >/dev/null 2>&1 || quietly "${apt[@]}" download prometheus || exit
-    dpkg-deb --fsys-tarfile ./*.deb | tar -x ./usr/bin/promtool
-  ) || say "promtool could not be fetched"
+    "${apt[@]}" download "$1" >/dev/null 2>&1 || quietly "${apt[@]}" download "${@: -1}" || exit
+    dpkg-deb --fsys-tarfile ./*.deb | tar -x ".$path"
+  ) || say "$name could not be fetched"
   rm -rf "$tools"/*.deb "$tools/lists"
 }
+
+# From Debian 13 on it has a package of its own.
+fetch_promtool() { fetch_program /usr/bin/promtool promtool prometheus; }
+fetch_nats_server() { fetch_program /usr/sbin/nats-server nats-server; }
 
 # An environment with the packages of requirements.txt, made again when that changes or it has moved.
 venv=$build/venv

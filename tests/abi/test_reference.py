@@ -99,7 +99,8 @@ class ReferenceTest(unittest.TestCase):
         command = [os.environ["CC"], "-E", "-P", "-I", ROOT / "include", "-"]
         code = subprocess.check_output(command, input=includes, text=True)
         public |= set(re.findall(r"static inline [^(]*\b(gb_\w*[^\W_])\(", code))
-        self.assertLess({"gb_launch", "gb_arg_f32"}, public)
+        public |= set(re.findall(r"\b(gb_(?:cluster|worker)_\w+)\(", code))  # another library's
+        self.assertLess({"gb_launch", "gb_arg_f32", "gb_cluster_connect"}, public)
         self.assertEqual(public - self.names, set())
 
     def test_no_cpp_class_or_function_is_missing(self):

@@ -18,7 +18,7 @@ def broken_links(page: Page) -> list[str]:
 
 @functools.cache
 def known_names() -> frozenset[str]:
-    folders = ("include", "src", "backends", "bindings")
+    folders = ("include", "src", "backends", "cluster", "bindings")
     files = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.is_file()]
     names = (re.findall(rb"\b(?:gb|GB)_\w+", path.read_bytes()) for path in files)
     return frozenset(name.decode() for found in names for name in found)

@@ -19,7 +19,8 @@ echo 'backends: [cpu]' >"$GPUBRIDGE_POLICY"
 
 # A copy of the tree that is built in its own build/, with these options, gives the compiler the
 # same relative paths and flags as this build did. Then ccache has nearly every object.
-same_options=(-DCMAKE_BUILD_TYPE="$BUILD_TYPE" -DGPUBRIDGE_WERROR="$WERROR")
+same_options=(-DCMAKE_BUILD_TYPE="$BUILD_TYPE" -DGPUBRIDGE_WERROR="$WERROR"
+  -DGPUBRIDGE_CLUSTER="$WITH_CLUSTER")
 export CCACHE_BASEDIR=$scratch CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1
 if command -v ccache >/dev/null; then
   export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache
@@ -27,13 +28,15 @@ fi
 
 works() { [[ $("$@") == "$VERSION 42" ]]; }
 needed_by() { readelf -d "$1" | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p'; }
+has_cluster() { ((WITH_CLUSTER)); }
 is_static() { [[ $(needed_by "$1") != *libgpubridge* ]]; }
 
 # The programs of consumer/, built in that folder.
 consumers_work() {
   works "$1/shared" && ! is_static "$1/shared" && works "$1/static" && is_static "$1/static" &&
     works "$1/shared-cxx" && ! is_static "$1/shared-cxx" &&
-    works "$1/static-cxx" && is_static "$1/static-cxx"
+    works "$1/static-cxx" && is_static "$1/static-cxx" &&
+    { ! has_cluster || works "$1/shared-cluster"; }
 }
 
 # loads_plugins_from FOLDER COMMAND...: the dynamic loader's trace shows it with or without drivers.

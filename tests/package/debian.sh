@@ -1,22 +1,33 @@
 #!/usr/bin/env bash
-# Makes the .deb, and uses its files as an application would. It is unpacked, not installed.
+# Makes the .debs, and uses their files as an application would. They are unpacked, not installed.
 # shellcheck source=tests/package/common.sh
 source "$(dirname -- "$0")/common.sh"
 
 usr=$scratch/unpacked/usr
-field() { dpkg-deb --field ./*.deb "$1"; }
+ending=_${VERSION}_$(dpkg --print-architecture).deb
+field() { dpkg-deb --field "${2-gpubridge}$ending" "$1"; }
 
 cpack_makes_a_package_for_usr() {
   (umask 077 && "${CMAKE%/*}/cpack" --config "$BUILD/CPackConfig.cmake" -B .) &&
-    [[ -f gpubridge_${VERSION}_$(dpkg --print-architecture).deb && $(field Version) == "$VERSION" ]] &&
-    dpkg-deb --raw-extract ./*.deb unpacked && [[ $(echo unpacked/*) == "unpacked/DEBIAN unpacked/usr" ]]
+    [[ $(field Version) == "$VERSION" ]] && dpkg-deb --raw-extract "gpubridge$ending" unpacked &&
+    [[ $(echo unpacked/*) == "unpacked/DEBIAN unpacked/usr" ]]
+}
+
+only_a_second_package_depends_on_libnats() {
+  [[ $(field Depends) != *nats* ]] || return
+  has_cluster || { [[ $(echo ./*.deb) == "./gpubridge$ending" ]]; return; }
+  local depends
+  depends=$(field Depends gpubridge-cluster) &&
+    [[ $depends == *libnats* && $depends == *"gpubridge (= $VERSION)"* ]] &&
+    dpkg-deb --extract "gpubridge-cluster$ending" unpacked
 }
 
 every_user_can_read_it_whatever_the_builders_umask() {
-  dpkg-deb --contents ./*.deb >contents && ! grep -vE '^(drwxr-xr-x|-rw.r-.r-.|l)' contents
+  printf '%s\n' ./*.deb | xargs -n 1 dpkg-deb --contents >contents &&
+    ! grep -vE '^(drwxr-xr-x|-rw.r-.r-.|l)' contents
 }
 
-it_has_what_an_install_has() {
+together_they_have_what_an_install_has() {
   "$CMAKE" --install "$BUILD" --prefix installed &&
     diff <(cd installed && find . ! -type d | sort) <(cd "$usr" && find . ! -type d | sort)
 }
@@ -46,7 +57,8 @@ its_files_build_and_run_an_application() {
 run_tests \
   cpack_makes_a_package_for_usr \
   every_user_can_read_it_whatever_the_builders_umask \
-  it_has_what_an_install_has \
   it_depends_on_just_the_packages_whose_libraries_it_links \
+  only_a_second_package_depends_on_libnats \
+  together_they_have_what_an_install_has \
   it_asks_for_a_compiler_and_has_the_loader_told_of_the_library \
   its_files_build_and_run_an_application

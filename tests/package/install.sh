@@ -67,10 +67,32 @@ the_soname_has_the_major_version() {
     -f $lib/libgpubridge.so.$VERSION ]]
 }
 
+# declared_in FIND-TEST...: the functions of the headers that pass.
+declared_in() {
+  find "$prefix/include/gpubridge" -name '*.h' "$@" -exec cat {} + | tr '\n' ' ' |
+    grep -oE 'GB_API [a-z_ *0-9]+\(' | grep -oE 'gb_[a-z0-9_]+\($' | tr -d '(' |
+    grep -vx gb_backend_entry | sort
+}
+
 the_library_exports_just_what_the_headers_declare() {
-  diff <(exported_by "$lib/libgpubridge.so") <(
-    cat "$prefix"/include/gpubridge/*.h | tr '\n' ' ' | grep -oE 'GB_API [a-z_ *0-9]+\(' |
-      grep -oE 'gb_[a-z0-9_]+\($' | tr -d '(' | grep -vx gb_backend_entry | sort)
+  diff <(exported_by "$lib/libgpubridge.so") <(declared_in ! -name cluster.h)
+}
+
+the_cluster_library_exports_just_what_its_header_declares() {
+  diff <(exported_by "$lib/libgpubridge-cluster.so") <(declared_in -name cluster.h)
+}
+
+pkg_config_gives_the_cluster_library_without_asking_for_libnats() {
+  local flags
+  read -ra flags < <(pkg-config --cflags --libs gpubridge-cluster) &&
+    "$CC" "$consumer/cluster.c" -o clustered "${flags[@]}" && LD_LIBRARY_PATH=$lib works ./clustered
+}
+
+without_the_cluster_component_nothing_needs_libnats_and_asking_for_it_says_why() {
+  "$CMAKE" --install "$BUILD" --prefix core --component Unspecified &&
+    ! grep -rl 'libnats\.so' core && [[ ! -e core/include/gpubridge/cluster.h ]] &&
+    prefix=$scratch/core lib=$scratch/core/$LIBDIR refuses "install gpubridge-cluster" \
+      'find_package(gpubridge REQUIRED COMPONENTS cluster)'
 }
 
 the_static_library_defines_only_names_of_its_own() {
@@ -156,6 +178,11 @@ tests=(
   the_static_library_defines_only_names_of_its_own
   the_library_needs_only_libc_and_yaml
   each_header_compiles_alone_as_c99_and_cxx17
+  without_the_cluster_component_nothing_needs_libnats_and_asking_for_it_says_why
+)
+! has_cluster || tests+=(
+  the_cluster_library_exports_just_what_its_header_declares
+  pkg_config_gives_the_cluster_library_without_asking_for_libnats
 )
 [[ ! -e $BUILD/bin/gpubridge ]] || tests+=(
   the_command_finds_its_library

@@ -29,7 +29,7 @@ pip_in() { "$PYTHON" -m pip --python "$1/bin/python" "${@:2}"; }
 # install_in ENVIRONMENT INTERPRETER REQUIREMENT...
 install_in() { "$2" -m venv --without-pip "$1" && pip_in "$1" install --no-compile "${@:3}"; }
 package_in() { echo "$scratch/$1"/lib/python*/site-packages/gpubridge; }
-# within ENVIRONMENT COMMAND...: activated, on a machine without libcyaml, libyaml, cJSON and NVRTC.
+# within ENVIRONMENT COMMAND...: activated, on a machine without the libraries that a wheel brings.
 within() { PATH=$scratch/$1/bin:$PATH LD_AUDIT=$BARE_MACHINE "${@:2}"; }
 
 works_in() {

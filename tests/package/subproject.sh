@@ -69,6 +69,17 @@ one_message_names_the_debian_packages_that_are_missing() {
       -DCMAKE_DISABLE_FIND_PACKAGE_{PkgConfig,Python}=ON
 }
 
+without_libnats_the_cluster_library_is_skipped_and_the_rest_is_configured() {
+  local module
+  mkdir no-nats && for module in libcyaml yaml-0.1 libxxhash libcjson cmocka; do
+    cp "$(pkg-config --variable pcfiledir $module)/$module.pc" no-nats || return
+  done
+  PKG_CONFIG_LIBDIR=$scratch/no-nats PKG_CONFIG_PATH='' "$CMAKE" -S "$root" -B plain \
+    -DGPUBRIDGE_{CUDA,OPENCL,VULKAN}=OFF -DGPUBRIDGE_{TESTS,BENCH}=ON >said &&
+    grep 'Skipping the cluster library' said && ninja -C plain -n >/dev/null &&
+    ! grep -E -e '-lnats|libnats\.so|-lgpubridge_(test_)?cluster' plain/build.ninja
+}
+
 run_tests \
   fetch_content_takes_a_git_url \
   the_parent_keeps_its_own_settings \
@@ -77,4 +88,5 @@ run_tests \
   the_parent_installs_the_library_and_the_plugins_with_its_program \
   the_parent_can_ask_to_install_only_its_own_files \
   add_subdirectory_gives_the_libraries_and_compiles_kernels \
-  one_message_names_the_debian_packages_that_are_missing
+  one_message_names_the_debian_packages_that_are_missing \
+  without_libnats_the_cluster_library_is_skipped_and_the_rest_is_configured

@@ -23,6 +23,11 @@ target_link_libraries(shared-cxx PRIVATE gpubridge::cpp)
 add_executable(static-cxx main.cpp)
 target_link_libraries(static-cxx PRIVATE gpubridge::cpp_static)
 
+if(TARGET gpubridge::cluster)
+  add_executable(shared-cluster cluster.c)
+  target_link_libraries(shared-cluster PRIVATE gpubridge::cluster)
+endif()
+
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS "-O0;-g0") # in half the time
 set_target_properties(shared PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
 install(TARGETS shared)
