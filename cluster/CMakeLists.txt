@@ -21,6 +21,7 @@ gpubridge_add_cluster_part(common names.c os.c wire.c)
 gpubridge_add_cluster_part(link cluster.c connection.c store.c subscription.c)
 gpubridge_add_cluster_part(roster announcement.c connect.c listing.c roster.c)
 gpubridge_add_cluster_part(launch protocol.c step.c)
+gpubridge_add_cluster_part(actor batch.c directory.c layout.c type.c)
 gpubridge_add_cluster_part(worker lease.c worker.c)
 
 add_library(gpubridge_cluster SHARED)

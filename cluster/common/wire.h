@@ -26,6 +26,10 @@ typedef enum gbc_form {
     GBC_FORM_REPLY = 25,
 
     /* Actors have 48 to 79. */
+    GBC_FORM_ACTOR_TYPE = 48,
+    GBC_FORM_ACTOR_BATCH = 49,
+    GBC_FORM_ACTOR_REPLIES = 50,
+    GBC_FORM_ACTOR_RECORDS = 51,
 } gbc_form;
 
 typedef struct gbc_writer {

@@ -8,7 +8,9 @@
 #define GPUBRIDGE_CLUSTER_H
 
 #include <gpubridge/actor.h>
+#include <gpubridge/describe.h>
 #include <gpubridge/device.h>
+#include <gpubridge/interrupt.h>
 #include <gpubridge/log.h>
 
 GB_BEGIN_C
@@ -160,7 +162,13 @@ GB_API gb_status gb_cluster_list_workers(gb_cluster *cluster,
  * have join the runtime's catalog. It returns once the workers that are there now can be used. */
 GB_API gb_status gb_cluster_add_devices(gb_cluster *cluster, gb_runtime *runtime);
 
-/* ---- Actors ---- */
+/* ---- Actors ----
+ *
+ * Any number of threads may use a handle. An actor gets one thread's messages in the order of their
+ * calls. Sizes, timeouts and full queues are as in actor.h. */
+
+/* As gb_set_ring_interrupt, for the calling thread's waits in the functions below. */
+GB_API void gb_set_cluster_interrupt(gb_interrupt_function function, void *user);
 
 /* A way to send to all actors of one type, wherever they are. */
 typedef struct gb_cluster_actors gb_cluster_actors;
@@ -170,25 +178,29 @@ typedef struct gb_cluster_actors gb_cluster_actors;
 GB_API gb_status gb_cluster_actors_open(gb_cluster *cluster, const char *type, uint64_t timeout_ns,
                                         gb_cluster_actors **actors);
 
-/* Flushes, and frees the handle whatever that gives. NULL is ignored. */
+/* Flushes, waits for the replies to asynchronous asks, and frees the handle whatever that gives.
+ * Asks that are left get GB_ERROR_CANCELLED, and no callback comes afterwards. No other thread may
+ * be using the handle, and its own callbacks get GB_ERROR_BUSY. NULL is ignored. */
 GB_API gb_status gb_cluster_actors_close(gb_cluster_actors *actors, uint64_t timeout_ns);
 
-GB_API gb_status gb_cluster_find_kind(const gb_cluster_actors *actors, const char *name,
-                                      gb_kind *kind);
+/* Kinds are the cluster's, and need not be those of a runtime that has the type. For a name that it
+ * does not know, this asks the server whether a worker has added it. */
+GB_API gb_status gb_cluster_find_kind(gb_cluster_actors *actors, const char *name, gb_kind *kind);
 
-/* Queue messages, which travel in batches, and wait only for room. A message to an ID that has no
- * actor makes one. */
+/* These queue messages, which travel in batches, and wait only for room. A message to an ID that
+ * has no actor makes one. The second is as gb_actor_tell_batch. */
 GB_API gb_status gb_cluster_tell(gb_cluster_actors *actors, uint64_t id, gb_kind kind,
                                  const void *message, size_t message_bytes, uint64_t timeout_ns);
 GB_API gb_status gb_cluster_tell_batch(gb_cluster_actors *actors, const gb_messages *batch,
                                        uint64_t timeout_ns, size_t *taken);
 
 /* Waits until all that was queued before the call is acknowledged: it is in the log, and will take
- * effect once, whoever dies. */
+ * effect once, whoever dies. After GB_ERROR_TIMEOUT it is still being sent. */
 GB_API gb_status gb_cluster_flush(gb_cluster_actors *actors, uint64_t timeout_ns);
 
 /* As gb_actor_ask, gb_actor_ask_batch, gb_actor_read_state and gb_actor_release. `code` may be
- * NULL, and gets a refusal's. */
+ * NULL, and gets a refusal's. After GB_ERROR_TIMEOUT the sentence says whether the message can
+ * still take effect. GB_ERROR_DATA_LOST: it has taken effect, and its reply is lost. */
 GB_API gb_status gb_cluster_ask(gb_cluster_actors *actors, uint64_t id, gb_kind kind,
                                 const void *message, size_t message_bytes, void *reply,
                                 size_t reply_bytes, int32_t *code, uint64_t timeout_ns);
@@ -200,10 +212,87 @@ GB_API gb_status gb_cluster_read_state(gb_cluster_actors *actors, uint64_t id, v
 GB_API gb_status gb_cluster_release_actor(gb_cluster_actors *actors, uint64_t id,
                                           uint64_t timeout_ns);
 
-/* `result` lasts for the call. It comes on a thread of the library's, and must not wait. */
-GB_API gb_status gb_cluster_ask_async(gb_cluster_actors *actors, uint64_t id, gb_kind kind,
-                                      const void *message, size_t message_bytes,
-                                      gb_result_function on_reply, void *user, uint64_t timeout_ns);
+/* As gb_actor_ask_async_batch, with its `tags` and `reply_timeout_ns`: `timeout_ns` is only for
+ * room. Each ask that is taken gets exactly one call of `on_reply`, in which gb_last_error() has a
+ * failure's sentence. Such calls come one at a time, on a thread of the handle's. They may send,
+ * but get GB_ERROR_BUSY from whatever would wait for this handle. */
+GB_API gb_status gb_cluster_ask_async(gb_cluster_actors *actors, const gb_messages *batch,
+                                      gb_result_function on_reply, void *user, uint64_t timeout_ns,
+                                      size_t *taken);
+
+/* From now on `on_record` gets what the type's handlers emit, in place of any earlier function, and
+ * is called as `on_reply` is. NULL ends that, and the earlier function is not running when this
+ * returns. Records are not stored: those of a time with no connection are missed. */
+GB_API gb_status gb_cluster_subscribe(gb_cluster_actors *actors, gb_result_function on_record,
+                                      void *user);
+
+/* What gb_layout_info and gb_field_info say of a layout, for a node that lacks the source. */
+typedef struct gb_cluster_layout gb_cluster_layout;
+
+typedef struct gb_cluster_field {
+    const char *name;
+    const gb_cluster_layout *layout;
+    uint64_t offset_bytes;
+} gb_cluster_field;
+
+struct gb_cluster_layout {
+    uint32_t struct_size;
+    gb_layout_kind kind;
+    uint32_t size_bytes;
+    uint32_t alignment_bytes;
+    gb_type type;
+    uint32_t count;
+    const gb_cluster_layout *element;
+    const char *name;
+    const gb_cluster_field *fields; /* `count` of them, for a struct or a union */
+};
+
+typedef struct gb_cluster_handler_info {
+    uint32_t struct_size;
+    gb_kind kind;
+    const char *name;
+    uint32_t message_bytes;
+    uint32_t reply_bytes;
+    const gb_cluster_layout *message; /* a layout is NULL if there is none, or it is not known */
+    const gb_cluster_layout *reply;
+} gb_cluster_handler_info;
+
+typedef struct gb_cluster_type_info {
+    uint32_t struct_size;
+    uint32_t shard_count;
+    const char *id;
+    uint32_t schema;
+    uint32_t state_bytes;
+    const gb_cluster_layout *state;
+    const gb_cluster_handler_info *const *handlers; /* by kind */
+    uint32_t handler_count;
+    uint32_t reserved;
+} gb_cluster_type_info;
+
+/* The type as it was when opened, or when gb_cluster_find_kind last found a new handler. `info`
+ * lasts as long as the handle. */
+GB_API gb_status gb_cluster_actors_get_type(gb_cluster_actors *actors,
+                                            const gb_cluster_type_info **info);
+
+/* Counts are of one handle, since it was opened. Asks, reads and releases are messages too. */
+typedef struct gb_cluster_actors_stats {
+    uint32_t struct_size;
+    uint32_t reserved;
+    uint64_t queued; /* messages that are yet to be acknowledged */
+    uint64_t queued_bytes;
+    uint64_t acknowledged;
+    uint64_t batches;         /* that those went in */
+    uint64_t retries;         /* times that a batch was sent again */
+    uint64_t awaited;         /* replies that are yet to come */
+    uint64_t timeouts;        /* replies that were given up */
+    uint64_t recalls;         /* times that a batch's replies were asked for again */
+    uint64_t dropped_replies; /* late, repeated, or from an owner that has been replaced */
+    uint64_t records;
+} gb_cluster_actors_stats;
+
+/* It never waits for the server. */
+GB_API gb_status gb_cluster_actors_get_stats(gb_cluster_actors *actors,
+                                             gb_cluster_actors_stats *stats);
 
 GB_END_C
 
