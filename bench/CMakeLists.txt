@@ -7,7 +7,7 @@ function(gpubridge_add_baseline name)
     PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gpubridge-bench)
 endfunction()
 
-foreach(api IN ITEMS cpu cuda opencl vulkan portable actor replay share)
+foreach(api IN ITEMS cpu cuda opencl vulkan portable actor replay share cluster)
   add_subdirectory(${api})
 endforeach()
 
@@ -16,7 +16,7 @@ add_executable(gpubridge-bench builtins.c cached.c fresh.c frontend.c harness.c 
 target_sources(gpubridge-bench PRIVATE balance.c crossover.c pending.c pipeline.c recovery.c simulated.c split.c)
 target_sources(gpubridge-bench PRIVATE primitive.c reduce.c scan.c sort.c trace.c)
 target_include_directories(gpubridge-bench PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(gpubridge-bench PRIVATE gpubridge_bench_replay gpubridge_bench_share)
+target_link_libraries(gpubridge-bench PRIVATE gpubridge_bench_cluster gpubridge_bench_replay gpubridge_bench_share)
 gpubridge_embed(gpubridge-bench bench_frontend_lines frontend.cl)
 gpubridge_embed(gpubridge-bench bench_first_result_source first_result.cl)
 target_sources(gpubridge-bench PRIVATE monitor.c sgemm.c)

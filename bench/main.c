@@ -1,5 +1,6 @@
 /* gpubridge-bench: chooses rows by their names, runs them, and prints a table or JSON. */
 #include "actor/portable.h"
+#include "cluster/rows.h"
 #include "portable/by_hand.h"
 #include "portable/cpu.h"
 #include "replay/replay.h"

@@ -1,0 +1,10 @@
+# The cluster.* rows, as a library for gpubridge-bench.
+add_library(gpubridge_bench_cluster STATIC)
+gpubridge_target_defaults(gpubridge_bench_cluster)
+target_include_directories(gpubridge_bench_cluster PUBLIC ${PROJECT_SOURCE_DIR}/bench)
+if(NOT TARGET gpubridge_cluster)
+  target_sources(gpubridge_bench_cluster PRIVATE absent.c)
+  return()
+endif()
+target_sources(gpubridge_bench_cluster PRIVATE stage.c)
+target_link_libraries(gpubridge_bench_cluster PUBLIC gpubridge_cluster PkgConfig::NATS)
