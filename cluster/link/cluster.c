@@ -19,6 +19,20 @@ bool gbc_is_connected(gb_cluster *cluster)
     return natsConnection_Status(cluster->connection) == NATS_CONN_STATUS_CONNECTED;
 }
 
+gb_status gb_cluster_check(gb_cluster *cluster)
+{
+    GBC_TRY(gbc_check_process());
+    if (!cluster) {
+        return gb_fail(GB_ERROR_INVALID_ARGUMENT, "there is no cluster to check");
+    }
+    if (natsConnection_IsClosed(cluster->connection)) {
+        return gb_fail(GB_ERROR_INVALID_ARGUMENT, "NATS has ended the connection for good");
+    }
+    return gbc_is_connected(cluster)
+               ? GB_OK
+               : gb_fail(GB_ERROR_TRANSIENT, "the connection to NATS is lost; reconnecting");
+}
+
 void gbc_log(gb_cluster *cluster, gb_log_level level, const char *format, ...)
 {
     if (!cluster->log || level > cluster->log_level) {

@@ -18,8 +18,9 @@ static gb_status check_desc(gb_worker_desc *desc)
     if (desc->lease_ns < GBC_SHORTEST_LEASE_NS || desc->lease_ns > GBC_LONGEST_LEASE_NS) {
         return gb_fail(GB_ERROR_INVALID_ARGUMENT, "a worker's lease is from 200 ms to 60 s");
     }
-    if (desc->flags & ~(uint32_t)(GB_WORKER_NO_KERNELS | GB_WORKER_NO_ACTORS)) {
-        return gb_fail(GB_ERROR_INVALID_ARGUMENT, "gb_worker_desc has an unknown flag");
+    if (desc->flags & ~(uint32_t)(GB_WORKER_NO_KERNELS | GB_WORKER_NO_ACTORS) || desc->reserved) {
+        return gb_fail(GB_ERROR_INVALID_ARGUMENT,
+                       "gb_worker_desc has an unknown flag, or `reserved` is not 0");
     }
     return GB_OK;
 }

@@ -25,7 +25,7 @@ enum { GBC_MOST_SERVICES = 2 };
 struct gb_worker {
     gb_cluster *cluster;
     gb_runtime *runtime;
-    gb_worker_desc desc; /* with the lease's default filled in, and no pointers */
+    gb_worker_desc desc; /* with the lease's default filled in. Its pointers hold only in `start` */
     gbc_name name;
     uint64_t run;
 

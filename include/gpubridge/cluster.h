@@ -59,6 +59,12 @@ typedef struct gb_cluster_desc {
  * answers, and GB_ERROR_INVALID_ARGUMENT if one refuses the credentials or is not to be trusted. */
 GB_API gb_status gb_cluster_connect(const gb_cluster_desc *desc, gb_cluster **cluster);
 
+/* GB_OK while it is connected, and GB_ERROR_TRANSIENT while it reconnects.
+ * GB_ERROR_INVALID_ARGUMENT once a server has ended the connection for good, as it does when the
+ * credentials no longer hold: release all that was made with it, and connect again. Any thread; it
+ * asks no server. */
+GB_API gb_status gb_cluster_check(gb_cluster *cluster);
+
 /* Gives up the handle. The connection lasts while anything that was made with it does, and so does
  * the log. NULL is ignored. */
 GB_API void gb_cluster_release(gb_cluster *cluster);

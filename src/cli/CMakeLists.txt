@@ -15,9 +15,10 @@ target_sources(gpubridge_cli_objects PRIVATE report/charts.c report/events.c rep
 gpubridge_embed(gpubridge_cli_objects report_style report/page.css)
 target_sources(gpubridge_cli_objects PRIVATE top/frame.c top/json.c top/name.c top/table.c
   top/terminal.c top/top.c top/view.c)
+target_sources(gpubridge_cli_objects PRIVATE cluster/connect.c cluster/serve.c cluster/workers.c)
 gpubridge_target_defaults(gpubridge_cli_objects)
 target_include_directories(gpubridge_cli_objects PRIVATE .)
-target_link_libraries(gpubridge_cli_objects PUBLIC PkgConfig::CJSON m)
+target_link_libraries(gpubridge_cli_objects PUBLIC PkgConfig::CJSON m ${CMAKE_DL_LIBS})
 
 add_executable(gpubridge_cli)
 gpubridge_target_defaults(gpubridge_cli)

@@ -56,6 +56,28 @@ typedef struct request {
     const char *duration;
     const char *ledger;
     const char *count;
+    const char *nats;
+    const char *cluster;
+    const char *client;
+    const char *user;
+    const char *password_file;
+    const char *token_file;
+    const char *credentials;
+    const char *tls_ca;
+    const char *tls_cert;
+    const char *tls_key;
+    const char *name;
+    const char *lease;
+    const char *drain;
+    const char *only;
+    const char *replicas;
+    const char *kernels;
+    const char *client_memory;
+    const char *max_clients;
+    const char *shards;
+    const char *schema;
+    const char *checkpoint;
+    bool verbose;
     bool json;
     bool once;
     bool explain;
@@ -65,6 +87,7 @@ typedef struct request {
     bool version;
 } request;
 
+gb_status command_cluster(const request *given);
 gb_status command_compile(const request *given);
 gb_status command_devices(const request *given, gb_runtime *runtime);
 gb_status command_keep(const request *given);
@@ -73,6 +96,7 @@ gb_status command_policy(const request *given);
 gb_status command_report(const request *given);
 gb_status command_run(const request *given, gb_runtime *runtime);
 gb_status command_selftest(const request *given, gb_runtime *runtime);
+gb_status command_serve(const request *given, gb_runtime *runtime);
 gb_status command_top(const request *given);
 gb_status command_tune(const request *given, gb_runtime *runtime);
 
@@ -85,6 +109,9 @@ gb_status set_key(gb_policy *policy, const char *option, const char *key, const 
 
 /* gb_device_find, but a misspelt backend is refused rather than taken for an absent device. */
 gb_status find_device(gb_runtime *runtime, const char *selector, gb_device **device);
+
+/* As JSON has it. */
+const char *device_kind_name(gb_device_kind kind);
 
 /* The first failure of several steps, kept so that cleaning up cannot replace its sentence. */
 typedef struct outcome {

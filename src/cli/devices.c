@@ -37,7 +37,7 @@ gb_status find_device(gb_runtime *runtime, const char *selector, gb_device **dev
     return status;
 }
 
-static const char *kind_name(gb_device_kind kind)
+const char *device_kind_name(gb_device_kind kind)
 {
     static const char *const names[] = {[0] = "unknown",
                                         [GB_DEVICE_CPU] = "cpu",
@@ -85,7 +85,7 @@ static void print_device(const gb_device_info *info)
     print_unless_empty(info->usable ? "only if named" : "never used", info->unused_reason);
     printf("  health        %s, %" PRIu64 " faults\n", gb_health_name(info->health), info->faults);
     printf("  kind          %s, %" PRIu32 " compute units, groups of up to %" PRIu32 "\n",
-           kind_name(info->kind), info->compute_units, info->max_local_size);
+           device_kind_name(info->kind), info->compute_units, info->max_local_size);
     print_unless_empty("driver", info->driver_version);
     print_unless_empty("uuid", info->uuid);
     print_unless_empty("pci", info->pci);
@@ -233,7 +233,7 @@ static gb_status describe_device(gb_device *device, cJSON *object)
     cJSON_AddNumberToObject(parts, "memory", info.score.memory);
     cJSON_AddNumberToObject(parts, "queue", info.score.queue);
     cJSON_AddNumberToObject(parts, "reliability", info.score.reliability);
-    cJSON_AddStringToObject(object, "kind", kind_name(info.kind));
+    cJSON_AddStringToObject(object, "kind", device_kind_name(info.kind));
     cJSON_AddStringToObject(object, "driver_version", info.driver_version);
     add_text_or_null(object, "uuid", info.uuid);
     add_text_or_null(object, "pci", info.pci);

@@ -19,12 +19,17 @@ static bool may_become_the_error(gb_log_level level, const char *component, cons
            (strcmp(component, "schedule") == 0 || strcmp(component, "catalog") == 0);
 }
 
-void log_print(void *user, gb_log_level level, const char *component, const char *message)
+void log_print_at_once(void *user, gb_log_level level, const char *component, const char *message)
 {
     (void)user;
+    fprintf(stderr, LINE, gb_log_level_name(level), component, message);
+}
+
+void log_print(void *user, gb_log_level level, const char *component, const char *message)
+{
     const char *name = gb_log_level_name(level);
     if (!may_become_the_error(level, component, message)) {
-        fprintf(stderr, LINE, name, component, message);
+        log_print_at_once(user, level, component, message);
         return;
     }
     const size_t size_bytes = sizeof LINE + strlen(name) + strlen(component) + strlen(message);

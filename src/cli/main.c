@@ -1,4 +1,5 @@
 /* The gpubridge command: reads its command line and policy, and runs one subcommand. */
+#include "cluster/connect.h"
 #include "complete.h"
 #include "log.h"
 #include "subcommands.h"
@@ -113,15 +114,20 @@ static gb_status run_with_runtime(const subcommand *command, const request *give
     gb_policy *policy = NULL;
     gb_runtime *runtime = NULL;
     TRY(choose_policy(given, &policy));
-    gb_status status = command->run != command_run ? spare_reports(policy) : GB_OK;
+    const bool is_worker = command->run == command_serve;
+    gb_status status = command->run != command_run && !is_worker ? spare_reports(policy) : GB_OK;
     if (status == GB_OK) {
-        status = gb_runtime_create(GB_DESC(gb_runtime_desc, .policy = policy, .log = log_print),
+        status = gb_runtime_create(GB_DESC(gb_runtime_desc, .policy = policy,
+                                           .log = is_worker ? log_print_at_once : log_print),
                                    &runtime);
     }
     gb_policy_destroy(policy);
     TRY(status);
     outcome result = {GB_OK, ""};
-    outcome_add(&result, command->run(given, runtime));
+    outcome_add(&result, is_worker ? GB_OK : add_workers(given, runtime));
+    if (result.status == GB_OK) {
+        outcome_add(&result, command->run(given, runtime));
+    }
     outcome_add(&result, gb_runtime_destroy(runtime));
     log_finish(result.status != GB_OK ? result.sentence : NULL);
     return outcome_end(&result);
@@ -149,6 +155,12 @@ static gb_status dispatch(const request *given)
     for (const long_option *option = long_options; option->name != NULL; option++) {
         if (request_has(given, option) && !subcommand_takes(command, option)) {
             return REFUSE("`%s` does not take --%s", command->name, option->name);
+        }
+    }
+    for (size_t i = 0; command->takes_cluster_options && i < given->operands.count; i++) {
+        const char *word = given->operands.items[i];
+        if (word[strcspn(word, "=:")] == ':' && strstr(word, "://") != NULL) {
+            return REFUSE("a server's URL goes after --nats"); /* and may hold a password */
         }
     }
     if (given->operands.count > command->max_operands) {

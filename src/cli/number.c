@@ -109,28 +109,53 @@ gb_status numbers_read(const char *text, gb_type type, size_t min_count, size_t 
     return GB_OK;
 }
 
-gb_status time_read(const char *text, uint64_t *ns)
+typedef struct number_unit {
+    const char *name;
+    double factor;
+} number_unit;
+
+/* Below 0 if `text` is not a decimal number and one of the units. */
+static double amount_read(const char *text, const number_unit *units, size_t count)
 {
-    static const struct {
-        const char *name;
-        double ns;
-    } units[] = {{"ns", 1},  {"us", 1e3},   {"\xc2\xb5s", 1e3}, {"ms", 1e6},
-                 {"s", 1e9}, {"min", 60e9}, {"h", 3600e9}};
     char *end = NULL;
     const double amount = strtod(text, &end);
     const bool is_decimal = end != text && end == text + strspn(text, "0123456789.");
-    for (size_t i = 0; i < COUNT(units) && is_decimal; i++) {
+    for (size_t i = 0; i < count && is_decimal; i++) {
         if (strcasecmp(end + strspn(end, " "), units[i].name) == 0) {
-            const double total_ns = amount * units[i].ns;
-            if (total_ns < 1 || total_ns > 8760 * 3600e9) {
-                return REFUSE("'%s' is out of range; write 1ns to 8760h", text);
-            }
-            *ns = (uint64_t)total_ns;
-            return GB_OK;
+            return amount * units[i].factor;
         }
     }
-    return REFUSE("'%s' is not a time; write a number and ns, us, ms, s, min or h, as in 1.5s",
-                  text);
+    return -1;
+}
+
+gb_status time_read(const char *text, uint64_t *ns)
+{
+    static const number_unit units[] = {{"ns", 1},  {"us", 1e3},   {"\xc2\xb5s", 1e3}, {"ms", 1e6},
+                                        {"s", 1e9}, {"min", 60e9}, {"h", 3600e9}};
+    const double total_ns = amount_read(text, units, COUNT(units));
+    if (total_ns < 0) {
+        return REFUSE("'%s' is not a time; write a number and ns, us, ms, s, min or h, as in 1.5s",
+                      text);
+    }
+    if (total_ns < 1 || total_ns > 8760 * 3600e9) {
+        return REFUSE("'%s' is out of range; write 1ns to 8760h", text);
+    }
+    *ns = (uint64_t)total_ns;
+    return GB_OK;
+}
+
+gb_status size_read(const char *text, uint64_t *size_bytes)
+{
+    static const number_unit units[] = {
+        {"", 1},         {"B", 1},       {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30},
+        {"TiB", 0x1p40}, {"kB", 1e3},    {"MB", 1e6},     {"GB", 1e9},     {"TB", 1e12},
+        {"Ki", 0x1p10},  {"Mi", 0x1p20}, {"Gi", 0x1p30},  {"Ti", 0x1p40}};
+    const double total_bytes = amount_read(text, units, COUNT(units));
+    if (total_bytes < 1 || total_bytes > 0x1p62) {
+        return REFUSE("'%s' is not a size above 0; write a number and its unit, as in 2GiB", text);
+    }
+    *size_bytes = (uint64_t)total_bytes;
+    return GB_OK;
 }
 
 void number_print(gb_type type, const void *value)

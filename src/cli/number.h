@@ -22,8 +22,9 @@ const char *typed_id(const char *id, gb_type type, char text[TYPED_ID_BYTES]);
 gb_status numbers_read(const char *text, gb_type type, size_t min_count, size_t max_count,
                        void *values, size_t *count);
 
-/* A time above 0 with its unit, as a policy writes it. */
+/* A time or a size above 0 with its unit, as a policy writes it. */
 gb_status time_read(const char *text, uint64_t *ns);
+gb_status size_read(const char *text, uint64_t *size_bytes);
 
 /* To standard output, with enough digits to read as the same value. */
 void number_print(gb_type type, const void *value);

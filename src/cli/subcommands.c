@@ -7,6 +7,13 @@
 #include <string.h>
 
 const subcommand subcommands[] = {
+    {.name = "cluster",
+     .summary = "List a cluster's workers",
+     .usage = "  cluster [CLUSTER-OPTION]... [--json]\n"
+              "                        List a cluster's workers, with their devices and backlog\n",
+     .options = "json",
+     .takes_cluster_options = true,
+     .run_without_runtime = command_cluster},
     {.name = "compile",
      .summary = "Check OpenCL C, or compile it ahead of time",
      .usage =
@@ -25,8 +32,10 @@ const subcommand subcommands[] = {
     {.name = "devices",
      .summary = "List devices and their scores",
      .usage =
-         "  devices [--json]      List devices, their scores, and why any backend is unavailable\n",
+         "  devices [CLUSTER-OPTION]... [--json]\n"
+         "                        List devices, their scores, and why any backend is unavailable\n",
      .options = "json",
+     .takes_cluster_options = true,
      .run = command_devices},
     {.name = "keep",
      .summary = "Keep idle devices warm",
@@ -41,10 +50,12 @@ const subcommand subcommands[] = {
      .run_without_runtime = command_keep},
     {.name = "kernels",
      .summary = "List the catalog",
-     .usage = "  kernels [NAME]        List the catalog, or NAME for each element type\n",
+     .usage = "  kernels [CLUSTER-OPTION]... [NAME]\n"
+              "                        List the catalog, or NAME for each element type\n",
      .options = "",
      .operands = VALUE_CATALOG_ID,
      .max_operands = 1,
+     .takes_cluster_options = true,
      .run = command_kernels},
     {.name = "policy",
      .summary = "Check a policy, and print it with its defaults",
@@ -68,7 +79,8 @@ const subcommand subcommands[] = {
      .summary = "Run a kernel",
      .usage =
          "  run ID [--file K.cl [COMPILER-OPTION]...] [--device SELECTOR] [--global X[,Y,Z]]\n"
-         "         [--local X[,Y,Z]] [--timeout TIME] [--explain] [--trace FILE]\n"
+         "         [--local X[,Y,Z]] [--timeout TIME] [--explain] [--trace FILE] "
+         "[CLUSTER-OPTION]...\n"
          "         PARAM=VALUE... [--save PARAM=FILE]...\n"
          "                        Run a kernel from the catalog, or the one named ID in K.cl;\n"
          "                        --explain first shows each device's predicted time, or what "
@@ -80,13 +92,32 @@ const subcommand subcommands[] = {
      .takes_compiler_options = true,
      .operands = VALUE_LAUNCH,
      .max_operands = SIZE_MAX,
+     .takes_cluster_options = true,
      .run = command_run},
     {.name = "selftest",
      .summary = "Check each device against the CPU",
-     .usage = "  selftest [--device SELECTOR]\n"
+     .usage = "  selftest [CLUSTER-OPTION]... [--device SELECTOR]\n"
               "                        Check each device's results against the CPU's\n",
      .options = "device",
+     .takes_cluster_options = true,
      .run = command_selftest},
+    {.name = "serve",
+     .summary = "Be a worker of a cluster",
+     .usage =
+         "  serve [FILE]... [CLUSTER-OPTION]... [COMPILER-OPTION]... [--name NAME] [--lease TIME]\n"
+         "        [--only kernels|actors] [--replicas COUNT] [--drain TIME] [--verbose]\n"
+         "        [--kernels GLOBS] [--memory SIZE] [--client-memory SIZE] [--max-clients COUNT]\n"
+         "        [--shards COUNT] [--schema NUMBER] [--checkpoint TIME]\n"
+         "                        Offer the built-ins, and the kernels and actor types in the "
+         "files,\n"
+         "                        to a cluster; until SIGINT or SIGTERM has it drain\n",
+     .options = "name lease only replicas drain verbose kernels memory client-memory max-clients "
+                "shards schema checkpoint",
+     .takes_compiler_options = true,
+     .takes_cluster_options = true,
+     .operands = VALUE_FILE,
+     .max_operands = SIZE_MAX,
+     .run = command_serve},
     {.name = "top",
      .summary = "Watch the devices and the processes that use them",
      .usage =
@@ -119,6 +150,10 @@ static const char usage_end[] =
     "COMPILER-OPTION is -DNAME[=VALUE], -UNAME, -IFOLDER, -O0 to -O3, -ffast-math,\n"
     "-fstrict-floats, an OpenCL -cl-* option, or -g to check each access on the CPU. TARGETS are\n"
     "cpu, avx2, avx512, cuda, vulkan, opencl or all, with commas between them.\n"
+    "CLUSTER-OPTION is --nats URL, which makes the workers there devices; --cluster NAME; "
+    "--client\n"
+    "NAME; to log in, --user NAME with --password-file FILE, --token-file FILE or --credentials\n"
+    "FILE; and for TLS, --tls-ca FILE, --tls-cert FILE and --tls-key FILE.\n"
     "\n"
     "Examples: gpubridge run saxpy a=2 x=x.npy y=y.npy --save y=out.npy\n"
     "          gpubridge run scale --file scale.cl --global 1000 v=v.npy k=2 --save v=out.npy\n"
@@ -159,8 +194,16 @@ static bool has_word(const char *words, const char *word)
     return false;
 }
 
+bool is_cluster_option(const long_option *option)
+{
+    return has_word(
+        "nats cluster client user password-file token-file credentials tls-ca tls-cert tls-key",
+        option->name);
+}
+
 bool subcommand_takes(const subcommand *command, const long_option *option)
 {
     return has_word("policy help version", option->name) ||
-           (command != NULL && has_word(command->options, option->name));
+           (command != NULL && (has_word(command->options, option->name) ||
+                                (command->takes_cluster_options && is_cluster_option(option))));
 }

@@ -10,6 +10,7 @@ typedef struct subcommand {
     const char *usage;   /* its lines of --help */
     const char *options; /* their names, with spaces between; all take --policy */
     bool takes_compiler_options;
+    bool takes_cluster_options;
     value_kind operands;
     const char *words; /* for operands of VALUE_WORD */
     size_t max_operands;
@@ -27,5 +28,8 @@ gb_status subcommand_find(const char *name, const subcommand **found);
 bool subcommand_takes(const subcommand *command, const long_option *option);
 
 void print_usage(FILE *out);
+
+/* --nats, and those that say how to connect there. */
+bool is_cluster_option(const long_option *option);
 
 #endif

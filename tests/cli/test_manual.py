@@ -28,6 +28,11 @@ class ManualTest(CommandTest):
         super().setUp()
         self.common = self.offered("--")
         self.options = {name: self.offered(name, "--") - self.common for name in self.offered("")}
+        self.cluster_options = self.options["kernels"]
+        self.with_cluster = {name for name, own in self.options.items() if "--nats" in own}
+        for name in self.with_cluster:
+            self.assertLessEqual(self.cluster_options, self.options[name])
+            self.options[name] = self.options[name] - self.cluster_options
         self.assertIn("--save", self.options["run"])
 
     def test_the_man_page_has_an_entry_for_each_command_and_option_and_no_other(self):
@@ -38,6 +43,7 @@ class ManualTest(CommandTest):
         commands = split(r'^\.SS "?([a-z]+)', sections["COMMANDS"])
         self.assertEqual({name: entries(text) for name, text in commands.items()}, self.options)
         self.assertEqual(entries(sections["OPTIONS"]), self.common)
+        self.assertEqual(entries(sections["CLUSTER OPTIONS"]), self.cluster_options)
         for option in self.offered("compile", "-") - self.offered("compile", "--"):
             self.assertIn(f" {option}", sections["COMPILER OPTIONS"])
 
@@ -51,6 +57,10 @@ class ManualTest(CommandTest):
         commands = split(r"^  ([a-z]+)", self.output("--help").split("\n\n")[1])
         named = {name: set(re.findall(OPTION, text)) for name, text in commands.items()}
         self.assertEqual(named, self.options)
+        with_cluster = {name for name, text in commands.items() if "CLUSTER-OPTION" in text}
+        self.assertEqual(with_cluster, self.with_cluster)
+        ending = self.output("--help").partition("\nCLUSTER-OPTION is")[2].partition("\n\n")[0]
+        self.assertEqual(set(re.findall(OPTION, ending)), self.cluster_options)
 
     def test_the_guide_names_each_commands_options(self):
         text = GUIDE.read_text()
@@ -59,3 +69,5 @@ class ManualTest(CommandTest):
         for name, options in self.options.items():
             described = rows[name].partition("\n")[0] + sections.get(name, "")
             self.assertEqual(options - set(re.findall(OPTION, described)), set(), name)
+        shared = set(re.findall(OPTION, sections["Cluster options"]))
+        self.assertEqual(self.cluster_options - shared, set())
