@@ -44,12 +44,16 @@ enum gb_backend_device_flags {
     /* It takes GB_COMMAND_UPLOAD and _DOWNLOAD. Other devices need GB_MEMORY_HOST_VISIBLE, through
      * which the runtime stages copies. */
     GB_BACKEND_DEVICE_DIRECT_COPIES = 1U << 0,
-    /* It runs kernels that it knows by ID: `load` gets no variant, and may give GB_ERROR_NOT_FOUND.
-     */
+    /* It runs kernels that it knows by ID, plans too, each launch whole: `load` gets no variant,
+     * and may give GB_ERROR_NOT_FOUND. It is never asked for a private kernel. */
     GB_BACKEND_DEVICE_RUNS_BY_ID = 1U << 1,
     /* Its kernels take GB_MEMORY_HOST_VISIBLE, though each side may see what the other wrote only
      * at the start or the end of a batch. GB_CAP_LIVE_MEMORY implies it. */
-    GB_BACKEND_DEVICE_REACHES_HOST = 1U << 2
+    GB_BACKEND_DEVICE_REACHES_HOST = 1U << 2,
+    /* It is another machine, and has the first two flags. Its kind may be GB_DEVICE_CPU. The
+     * runtime never takes it for hung, so every hook must end, with a loss, once the machine is
+     * gone. */
+    GB_BACKEND_DEVICE_REMOTE = 1U << 3
 };
 
 typedef struct gb_backend_device_desc {
@@ -78,6 +82,41 @@ typedef struct gb_backend_device_desc {
     uint32_t max_groups[3]; /* in one command */
     uint32_t local_memory_bytes;
 } gb_backend_device_desc;
+
+typedef enum gb_presence {
+    GB_PRESENCE_UNCHANGED = 0,
+    /* It takes work. One that was lost is reset and probed at once. Kernels that it could not load
+     * are asked for again, so say this also when it has gained some. */
+    GB_PRESENCE_SERVING = 1,
+    /* It gets no new launches. What only it holds is read back, and then it is closed. */
+    GB_PRESENCE_DRAINING = 2,
+    /* It is lost, with no kernel to blame, and is not probed until it is serving again. */
+    GB_PRESENCE_GONE = 3
+} gb_presence;
+
+/* What has become known of a remote device. A figure of 0 leaves the last, except for backlogs. */
+typedef struct gb_device_news {
+    uint32_t struct_size;
+    gb_presence presence;
+    const char *reason;  /* a sentence for GB_PRESENCE_GONE, or NULL */
+    uint64_t latency_ns; /* of a small request and its reply */
+    uint64_t link_bytes_per_second;
+    double speed;        /* as in gb_score */
+    uint64_t backlog;    /* launches that others have waiting or running there */
+    uint64_t backlog_ns; /* what those should take. 0: the runtime guesses from their number */
+    /* Optional, with GB_PRESENCE_SERVING for a device that is gone: it comes back with this name,
+     * kind and memory. So a backend can give the place of one that has left to another machine. */
+    const gb_backend_device_desc *successor;
+} gb_device_news;
+
+/* A kernel that a device knows by ID. */
+typedef struct gb_kernel_offer {
+    uint32_t struct_size;
+    bool has_own_range; /* these four: as in gb_kernel_info */
+    const char *id;
+    const char *signature;
+    const char *summary;
+} gb_kernel_offer;
 
 /* ---- What the runtime does for a backend ---- */
 
@@ -141,6 +180,14 @@ struct gb_host {
     void (*wake)(const void *key);
     /* The longest that `submit` should wait where it cannot avoid waiting. */
     uint64_t hang_time_ns;
+
+    void *user; /* what gb_runtime_add_backend was given, or NULL */
+    /* These two and `add_device` take the runtime's lock: hold no lock that a hook needs. Once the
+     * runtime is being destroyed they give GB_ERROR_CANCELLED. `device` is the backend's own. */
+    gb_status (*update_device)(const gb_host *host, void *device, const gb_device_news *news);
+    /* Puts a GB_KERNEL_BY_ID in the catalog, in place of an earlier offer that differs. It does
+     * nothing if the application has registered that ID, and gives way if it does so later. */
+    gb_status (*offer_kernel)(const gb_host *host, const gb_kernel_offer *offer);
 };
 
 /* ---- Memory ---- */
@@ -194,7 +241,8 @@ typedef struct gb_backend_source {
     /* `code` is followed by a 0 byte, and `code_bytes` is set. `entry` is set, and `options` is at
      * least "". NULL for GB_BACKEND_DEVICE_RUNS_BY_ID. */
     const gb_variant_desc *variant;
-    void *user; /* for gb_call */
+    void *user;            /* for gb_call */
+    const char *signature; /* as in gb_kernel_info */
 } gb_backend_source;
 
 typedef struct gb_backend_kernel {
@@ -227,7 +275,9 @@ typedef enum gb_command_kind {
 } gb_command_kind;
 
 /* One slice of a launch; none of its counts is 0. C functions, host functions and kernels run by ID
- * are never sliced, and have only `grid.size` to go by, and a C function its part. */
+ * are never sliced, and have only `grid.size` to go by, and a C function its part. For a kernel run
+ * by ID, `local` is all 0 unless the launch gave one, and `grid.dimensions` is 0 if it gave no
+ * range. */
 typedef struct gb_launch_command {
     void *kernel;
     const gb_value *args; /* a buffer of no bytes has no address and no handle */
@@ -242,6 +292,10 @@ typedef struct gb_launch_command {
     uint32_t part_dimension;
     uint64_t part_begin;
     uint64_t part_end;
+    /* For a kernel run by ID, bit i for argument i: optional ones that were left out, whose
+     * gb_value is all 0, and buffers that were given with GB_ARG_OVERWRITE. */
+    uint64_t omitted_args;
+    uint64_t overwritten_args;
 } gb_launch_command;
 
 /* Offsets and sizes have any alignment, and the size is not 0. */
@@ -430,6 +484,12 @@ typedef struct gb_backend {
      * It waits on the host only for GB_ALL_STREAMS. Several threads at once. */
     gb_status (*order_stream)(void *device, void *stream, gb_stream_order direction);
 } gb_backend;
+
+/* Starts one more backend, which finds `user` in its gb_host, and is stopped when the runtime is
+ * destroyed. The table is copied. It takes its place in the policy's `backends`, or else comes
+ * last. After a failure of `start` it can be tried again. GB_ERROR_ALREADY_EXISTS if one of that
+ * name has started. Any thread. */
+GB_API gb_status gb_runtime_add_backend(gb_runtime *runtime, const gb_backend *backend, void *user);
 
 /* What a plugin, gpubridge-NAME.so, exports. The table is static. */
 GB_API const gb_backend *gb_backend_entry(void);

@@ -123,7 +123,11 @@ enum gb_kernel_flags {
     GB_KERNEL_PRIVATE = 1U << 0,
     /* It stays within its buffers and ends, whatever its arguments. So it is never suspected of a
      * device's fault or hang, and may be retried on the CPU after one. */
-    GB_KERNEL_TRUSTED = 1U << 1
+    GB_KERNEL_TRUSTED = 1U << 1,
+    /* It has a signature and no code, and runs on devices that know its ID: a cluster's workers.
+     * Its last parameters may be optional. A launch may leave the range for the device to work out.
+     */
+    GB_KERNEL_BY_ID = 1U << 2
 };
 
 typedef struct gb_kernel_desc {

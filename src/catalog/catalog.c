@@ -28,7 +28,14 @@ static bool locate(const gbi_catalog *catalog, const char *id, size_t *index)
 static gb_status add_entry(gbi_catalog *catalog, gb_kernel *kernel)
 {
     size_t index = 0;
-    if (locate(catalog, kernel->id, &index)) {
+    const bool is_taken = locate(catalog, kernel->id, &index);
+    if (is_taken && catalog->entries[index]->is_offered) {
+        gbi_kernel_release(catalog->entries[index]);
+        catalog->entries[index] = kernel;
+        kernel->references++;
+        return GB_OK;
+    }
+    if (is_taken) {
         return GBI_FAIL(GB_ERROR_ALREADY_EXISTS,
                         "a kernel with the ID '%s' is already registered; remove it first",
                         kernel->id);

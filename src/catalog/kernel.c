@@ -114,6 +114,13 @@ static gb_status copy_portable(gb_kernel *kernel, gb_variant_desc given, gb_vari
 
 static gb_status copy_variants(gb_kernel *kernel, const gb_kernel_desc *desc)
 {
+    if (desc->flags & GB_KERNEL_BY_ID) {
+        return desc->plan == NULL && desc->variant_count == 0 && !(desc->flags & GB_KERNEL_PRIVATE)
+                   ? GB_OK
+                   : GBI_FAIL(
+                         GB_ERROR_INVALID_ARGUMENT,
+                         "with GB_KERNEL_BY_ID it has no variants or plan, and is not private");
+    }
     if ((desc->plan != NULL) == (desc->variant_count != 0)) {
         return GBI_FAIL(GB_ERROR_INVALID_ARGUMENT, "it needs variants or a plan, and not both");
     }
@@ -171,7 +178,7 @@ static gb_status reconcile(gbi_signature *stated, const gbi_signature *own)
 
 static gb_status fill(gb_kernel *kernel, const gb_kernel_desc *desc)
 {
-    if (desc->flags & ~(uint32_t)(GB_KERNEL_PRIVATE | GB_KERNEL_TRUSTED)) {
+    if (desc->flags & ~(uint32_t)(GB_KERNEL_PRIVATE | GB_KERNEL_TRUSTED | GB_KERNEL_BY_ID)) {
         return GBI_FAIL(GB_ERROR_INVALID_ARGUMENT, "its `flags` has an unknown bit");
     }
     GBI_TRY(copy_variants(kernel, desc));
@@ -181,7 +188,7 @@ static gb_status fill(gb_kernel *kernel, const gb_kernel_desc *desc)
     if (status != GB_OK) {
         return gb_fail(status, "in its signature, %s", gb_last_error());
     }
-    if (desc->plan == NULL && kernel->signature.required_count != kernel->signature.count) {
+    if (desc->variant_count != 0 && kernel->signature.required_count != kernel->signature.count) {
         return GBI_FAIL(GB_ERROR_INVALID_ARGUMENT, "only a plan can have optional parameters");
     }
     if (desc->plan == NULL && desc->capabilities != 0) {
@@ -223,6 +230,8 @@ gb_status gbi_kernel_create_from_unit(gbi_context *context, const gb_kernel_desc
     made->release_user = given.release_user;
     made->is_private = (given.flags & GB_KERNEL_PRIVATE) != 0;
     made->is_trusted = (given.flags & GB_KERNEL_TRUSTED) != 0;
+    made->is_by_id = (given.flags & GB_KERNEL_BY_ID) != 0;
+    made->has_own_range = given.shape != NULL || given.plan != NULL;
     made->intensity = 1;
     *kernel = made;
     return GB_OK;

@@ -80,6 +80,9 @@ struct gb_kernel {
     char *summary;
     bool is_trusted;
     bool is_private;
+    bool is_by_id;      /* GB_KERNEL_BY_ID */
+    bool is_offered;    /* by a backend, so it gives way to any other of its ID */
+    bool has_own_range; /* as in gb_kernel_info */
     char id[GB_MAX_ID_LENGTH + 1];
 
     gbi_link link;
@@ -105,11 +108,18 @@ struct gb_kernel {
     gbi_device_set recalled; /* their remembered times say that instead, until a run does */
 };
 
+/* Whether it only stands for a plan's steps. A device that runs kernels by ID takes a plan whole.
+ */
+static inline bool gbi_runs_in_steps(const gbi_program *program)
+{
+    return program->kernel->plan != NULL && !gbi_runs_by_id(program->device);
+}
+
 /* A plan has nothing to load, and its steps are taken to be ready where they have run before. */
 static inline bool gbi_seems_ready(const gbi_program *program)
 {
-    return program->kernel->plan != NULL ? program->runs != 0 || gbi_is_cpu(program->device)
-                                         : (program->kernel->loaded & program->device->bit) != 0;
+    return gbi_runs_in_steps(program) ? program->runs != 0 || gbi_is_cpu(program->device)
+                                      : (program->kernel->loaded & program->device->bit) != 0;
 }
 
 /* Checks and copies a caller's descriptor. Neither function needs the lock. Destroying unloads the

@@ -71,7 +71,8 @@ gb_status gbi_kernel_add_program(gb_kernel *kernel, gb_device *device)
                                           .block_bytes = kernel->signature.block_bytes,
                                           .id = kernel->id,
                                           .variant = variant,
-                                          .user = kernel->user};
+                                          .user = kernel->user,
+                                          .signature = kernel->signature.text};
     if (!is_plan && gbi_is_cpu(device) && needs_no_compiler(variant)) {
         const gb_status status = compile_and_load(program);
         if (status != GB_OK) {

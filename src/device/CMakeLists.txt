@@ -16,6 +16,7 @@ gpubridge_add_part(device
   load/runners.c
   load/sampler.c
   load/sensor.c
+  news.c
   plugin.c
   quiet.c
   score.c

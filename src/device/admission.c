@@ -102,9 +102,11 @@ void gbi_devices_admit(gbi_devices *devices)
     devices->usable = devices->automatic = 0;
     for (uint32_t i = 0; i < devices->count; i++) {
         gb_device *device = devices->all[i];
-        if (gbi_is_cpu(device) || device->desc.kind == GB_DEVICE_SOFTWARE) {
+        if (gbi_is_cpu(device) ||
+            (device->desc.kind == GB_DEVICE_SOFTWARE && !gbi_is_remote(device))) {
             devices->on_host |= device->bit;
         }
+        devices->by_id |= gbi_runs_by_id(device) ? device->bit : 0;
         device->unused_reason = why_unusable(devices, device);
         if (device->unused_reason == NULL) {
             devices->usable |= device->bit;

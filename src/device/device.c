@@ -27,8 +27,14 @@ static void write_names(gb_device *device)
 static gb_status check_desc(const gbi_backend *backend, const gb_backend_device_desc *desc)
 {
     const bool is_cpu = backend->hooks.execute != NULL;
+    const bool is_remote = desc->flags & GB_BACKEND_DEVICE_REMOTE;
+    const uint32_t needed = GB_BACKEND_DEVICE_DIRECT_COPIES | GB_BACKEND_DEVICE_RUNS_BY_ID;
+    if (is_remote && (desc->flags & needed) != needed) {
+        return GBI_FAIL(GB_ERROR_INVALID_ARGUMENT,
+                        "a remote device needs direct copies, and runs kernels by ID");
+    }
     if (desc->name == NULL || desc->kind < GB_DEVICE_CPU || desc->kind > GB_DEVICE_SOFTWARE ||
-        (desc->kind == GB_DEVICE_CPU) != is_cpu) {
+        (!is_remote && (desc->kind == GB_DEVICE_CPU) != is_cpu)) {
         return GBI_FAIL(GB_ERROR_INVALID_ARGUMENT,
                         "a device needs a name, and a kind other than GB_DEVICE_CPU");
     }

@@ -29,7 +29,8 @@ typedef struct gbi_backend {
     gb_backend hooks;
     void *instance;
     bool started;
-    gbi_failure *unavailable; /* why it did not start */
+    bool is_starting;         /* gb_runtime_add_backend is in its `start` */
+    gbi_failure *unavailable; /* why it did not start at first */
     uint32_t device_count;
 } gbi_backend;
 
@@ -54,6 +55,16 @@ typedef struct gbi_speeds {
     uint32_t compute_units;
     uint32_t lanes_per_unit;
 } gbi_speeds;
+
+/* What the backend of a remote device has said of it. */
+typedef struct gbi_remote {
+    gb_presence presence; /* GB_PRESENCE_UNCHANGED until it has said any */
+    uint64_t latency_ns;
+    uint64_t backlog;
+    uint64_t backlog_ns;
+    bool has_link_rate;
+    struct gbi_alias *aliases; /* the names of its successors, which last as long as it does */
+} gbi_remote;
 
 /* It is told of a loss at once, with the lock held, and again if the cause turns out to be a fault.
  */
@@ -89,6 +100,7 @@ struct gb_device {
      * to blame, GB_ERROR_DEVICE_LOST. */
     gb_status loss_cause;
     gbi_speeds speeds;
+    gbi_remote remote;
     uint64_t launches;
     uint64_t errors;
     double error_rate;
@@ -127,6 +139,16 @@ static inline const gb_backend *gbi_hooks(const gb_device *device)
 static inline bool gbi_is_cpu(const gb_device *device)
 {
     return device->index == 0;
+}
+
+static inline bool gbi_runs_by_id(const gb_device *device)
+{
+    return (device->desc.flags & GB_BACKEND_DEVICE_RUNS_BY_ID) != 0;
+}
+
+static inline bool gbi_is_remote(const gb_device *device)
+{
+    return (device->desc.flags & GB_BACKEND_DEVICE_REMOTE) != 0;
 }
 
 /* The card's preferred route among `set`, or NULL. */

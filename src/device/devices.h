@@ -21,10 +21,14 @@ typedef struct gbi_devices {
     gb_status (*on_added)(gb_device *device);
     /* Optional: a device's health has changed. It is quick, and never unlocks. */
     void (*on_health)(gb_device *device, gbi_failure *reason);
+    /* What every backend's host has for these. */
+    gb_status (*update_device)(const gb_host *host, void *device, const gb_device_news *news);
+    gb_status (*offer_kernel)(const gb_host *host, const gb_kernel_offer *offer);
     bool closing; /* no more devices are taken */
 
-    gbi_backend *backends; /* in order of preference; fixed once discovery is over */
+    gbi_backend *backends; /* in order of preference; they never move */
     size_t backend_count;
+    size_t backend_room;
     gbi_backend *unlisted_cpu; /* the host's memory is needed even where policy omits its backend */
 
     gb_device *all[GBI_MAX_DEVICES];
@@ -40,6 +44,8 @@ typedef struct gbi_devices {
     gbi_device_set automatic; /* by automatic placement */
     gbi_device_set tripped;   /* usable, but failing: for work that has nowhere else to go */
     gbi_device_set on_host;   /* the CPU and software devices, whose kernels run in this process */
+    gbi_device_set by_id;     /* those that run kernels by ID */
+    gbi_device_set draining;  /* not usable even by work that has nowhere else to go */
     gbi_selection selections[4];
     uint32_t oldest_selection;
 } gbi_devices;
@@ -48,6 +54,9 @@ typedef struct gbi_devices {
 gb_status gbi_devices_start(gbi_devices *devices, const gb_backend *cpu,
                             const gb_runtime_desc *desc);
 void gbi_devices_stop(gbi_devices *devices);
+
+/* gb_runtime_add_backend. Call it unlocked. */
+gb_status gbi_devices_add_backend(gbi_devices *devices, const gb_backend *table, void *user);
 
 /* cards.c: gb_host.add_device. */
 gb_status gbi_devices_add(const gb_host *host, const gb_backend_device_desc *desc);

@@ -8,6 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Room for the backends that a runtime is given once it exists. */
+enum { LATE_BACKENDS = 8 };
+
 static gb_status start(gbi_backend *backend)
 {
     gbi_forget_error();
@@ -48,6 +51,10 @@ static gb_status start_plugin(gbi_backend *backend)
 {
     char path[GBI_PLUGIN_PATH_BYTES];
     gbi_attempt attempt;
+    if (strcmp(backend->name, GBI_LATE_BACKEND) == 0 &&
+        gbi_plugin_find(backend->devices->context->policy, backend->name, path) != GB_OK) {
+        return GBI_FAIL(GB_ERROR_NOT_FOUND, "the application has not added it to this runtime");
+    }
     GBI_TRY(gbi_plugin_find(backend->devices->context->policy, backend->name, path));
     GBI_TRY(begin_attempt(backend, path, &attempt));
     gb_status status = gbi_process_claim_driver(backend->name);
@@ -67,16 +74,22 @@ static void disable(gbi_backend *backend, gb_status status)
     gbi_log(&devices->context->logger, GBI_LOG_BACKEND, GB_LOG_INFO, "%s is unavailable: %s",
             backend->name, failure->sentence);
     gbi_lock(&devices->context->lock);
-    backend->unavailable = failure;
+    /* The application may still hold an earlier reason. */
+    if (backend->unavailable == NULL) {
+        backend->unavailable = gbi_failure_retain(failure);
+    }
+    backend->is_starting = false;
     /* Whatever it announced before it failed has nothing behind it now. */
     for (uint32_t i = 0; i < devices->count; i++) {
-        if (devices->all[i]->backend == backend) {
+        if (devices->all[i]->backend == backend && devices->all[i]->loss == NULL) {
             devices->all[i]->loss = gbi_failure_retain(failure);
             devices->all[i]->health = GB_HEALTH_RETIRED;
         }
     }
     gbi_devices_admit(devices);
     gbi_unlock(&devices->context->lock);
+    gbi_failure_raise(failure);
+    gbi_failure_release(failure);
 }
 
 static gbi_backend *name_slot(gbi_devices *devices, size_t index, const char *name)
@@ -88,6 +101,8 @@ static gbi_backend *name_slot(gbi_devices *devices, size_t index, const char *na
     gbi_host_init(&backend->host, backend->name, &context->logger, &context->cpu_workers,
                   context->cpu_capabilities);
     backend->host.table.add_device = gbi_devices_add;
+    backend->host.table.update_device = devices->update_device;
+    backend->host.table.offer_kernel = devices->offer_kernel;
     backend->host.table.cpu_compiler = context->policy->cpu.compiler;
     backend->host.table.hang_time_ns = context->policy->health.hang_time_ns;
     return backend;
@@ -128,8 +143,9 @@ gb_status gbi_devices_start(gbi_devices *devices, const gb_backend *cpu,
     if (desc->backend_count != 0) {
         GBI_REQUIRE(desc->backends);
     }
-    const size_t room = devices->context->policy->backends.count + desc->backend_count + 1;
-    devices->backends = calloc(room, sizeof *devices->backends);
+    devices->backend_room =
+        devices->context->policy->backends.count + desc->backend_count + LATE_BACKENDS;
+    devices->backends = calloc(devices->backend_room + 1, sizeof *devices->backends);
     if (devices->backends == NULL) {
         return GBI_NO_MEMORY();
     }
@@ -138,7 +154,7 @@ gb_status gbi_devices_start(gbi_devices *devices, const gb_backend *cpu,
 
     gbi_backend *host = gbi_devices_backend(devices, cpu->name);
     if (host == NULL) {
-        host = devices->unlisted_cpu = name_slot(devices, devices->backend_count, cpu->name);
+        host = devices->unlisted_cpu = name_slot(devices, devices->backend_room, cpu->name);
     }
     host->hooks = *cpu;
     GBI_TRY(start(host));
@@ -151,6 +167,53 @@ gb_status gbi_devices_start(gbi_devices *devices, const gb_backend *cpu,
             disable(backend, status);
         }
     }
+    return GB_OK;
+}
+
+static gb_status claim_slot(gbi_devices *devices, const gb_backend *hooks, gbi_backend **backend)
+{
+    *backend = gbi_devices_backend(devices, hooks->name);
+    /* The devices of one that failed still have its hooks. */
+    if (*backend != NULL &&
+        ((*backend)->started || (*backend)->is_starting || (*backend)->device_count != 0)) {
+        return GBI_FAIL(GB_ERROR_ALREADY_EXISTS, "the runtime already has a backend named '%s'",
+                        hooks->name);
+    }
+    if (*backend == NULL) {
+        if (devices->backend_count == devices->backend_room) {
+            return GBI_FAIL(GB_ERROR_LIMIT, "a runtime that exists takes at most %d more backends",
+                            LATE_BACKENDS);
+        }
+        *backend = name_slot(devices, devices->backend_count++, hooks->name);
+    }
+    (*backend)->hooks = *hooks;
+    (*backend)->hooks.name = (*backend)->name;
+    (*backend)->is_starting = true;
+    return GB_OK;
+}
+
+gb_status gbi_devices_add_backend(gbi_devices *devices, const gb_backend *table, void *user)
+{
+    gb_backend hooks;
+    GBI_TRY(gbi_plugin_take_hooks(&hooks, table));
+    gbi_mutex *lock = &devices->context->lock;
+    gbi_backend *backend = NULL;
+    gbi_lock(lock);
+    gb_status status = claim_slot(devices, &hooks, &backend);
+    gbi_unlock(lock);
+    GBI_TRY(status);
+
+    backend->host.table.user = user;
+    gbi_forget_error();
+    status = hooks.start(&backend->host.table, &backend->instance);
+    if (status != GB_OK) {
+        disable(backend, status);
+        return status;
+    }
+    gbi_lock(lock);
+    backend->started = true;
+    backend->is_starting = false;
+    gbi_unlock(lock);
     return GB_OK;
 }
 
@@ -172,16 +235,23 @@ static bool close_devices(gbi_devices *devices)
     return has_leftovers;
 }
 
+static void stop(gbi_backend *backend)
+{
+    if (backend->started) {
+        backend->hooks.stop(backend->instance);
+    }
+    gbi_host_cut_off(&backend->host);
+    gbi_failure_release(backend->unavailable);
+}
+
 void gbi_devices_stop(gbi_devices *devices)
 {
     const bool has_leftovers = close_devices(devices);
-    for (size_t i = devices->backend_count + (devices->unlisted_cpu != NULL); i-- > 0;) {
-        gbi_backend *backend = &devices->backends[i];
-        if (backend->started) {
-            backend->hooks.stop(backend->instance);
-        }
-        gbi_host_cut_off(&backend->host);
-        gbi_failure_release(backend->unavailable);
+    if (devices->unlisted_cpu != NULL) {
+        stop(devices->unlisted_cpu);
+    }
+    for (size_t i = devices->backend_count; i-- > 0;) {
+        stop(&devices->backends[i]);
     }
     for (uint32_t i = 0; i < devices->count; i++) {
         gbi_device_destroy(devices->all[i]);

@@ -100,7 +100,8 @@ gb_status gbi_devices_explain_none(const gbi_devices *devices, const char *text)
     const gbi_backend *named = gbi_devices_backend(devices, selector.backend);
     for (size_t i = 0; i < devices->backend_count; i++) {
         const gbi_backend *backend = &devices->backends[i];
-        if (backend->unavailable != NULL && (!names_backend || backend == named)) {
+        if (backend->unavailable != NULL && !backend->started &&
+            (!names_backend || backend == named)) {
             add_reason(backend->name, backend->unavailable->sentence);
         }
     }

@@ -39,6 +39,9 @@ static gb_status check_name(const checker *state, const char *name)
             return GB_OK;
         }
     }
+    if (strcmp(name, GBI_LATE_BACKEND) == 0) {
+        return GB_OK;
+    }
     for (size_t i = 0; i < state->name_count; i++) {
         if (strcmp(name, state->names[i]) == 0) {
             return GB_OK;

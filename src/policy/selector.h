@@ -6,6 +6,9 @@
 
 #include <gpubridge/device.h>
 
+/* A policy may name this backend before the application has added it to the runtime. */
+#define GBI_LATE_BACKEND "cluster"
+
 #define GBI_MAX_BACKEND_NAME 31
 #define GBI_MAX_SELECTOR_LENGTH 255
 

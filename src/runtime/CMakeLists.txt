@@ -1,6 +1,7 @@
 gpubridge_add_part(runtime
   actor.c
   actor_type.c
+  backend.c
   buffer.c
   describe.c
   device.c

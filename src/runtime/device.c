@@ -222,23 +222,32 @@ const char *gb_health_name(gb_health health)
 
 size_t gb_backend_count(gb_runtime *runtime)
 {
-    return check_runtime(runtime) == GB_OK ? runtime->devices.backend_count : 0;
+    if (check_runtime(runtime) != GB_OK) {
+        return 0;
+    }
+    gbi_enter(runtime);
+    const size_t count = runtime->devices.backend_count;
+    gbi_leave(runtime, GB_OK);
+    return count;
 }
 
 gb_status gb_backend_get_info(gb_runtime *runtime, size_t index, gb_backend_info *info)
 {
     GBI_CHECK_RUNTIME(runtime);
     GBI_REQUIRE(info);
-    if (index >= runtime->devices.backend_count) {
+    const size_t count = gb_backend_count(runtime);
+    if (index >= count) {
         return GBI_FAIL(GB_ERROR_INVALID_ARGUMENT, "backend %zu is out of range: there are %zu",
-                        index, runtime->devices.backend_count);
+                        index, count);
     }
     const gbi_backend *backend = &runtime->devices.backends[index];
     gbi_enter(runtime);
-    const gb_backend_info ours = {
-        .device_count = backend->device_count,
-        .name = backend->name,
-        .unavailable_reason = backend->unavailable != NULL ? backend->unavailable->sentence : NULL};
+    const gb_backend_info ours = {.device_count = backend->device_count,
+                                  .name = backend->name,
+                                  .unavailable_reason =
+                                      backend->unavailable != NULL && !backend->started
+                                          ? backend->unavailable->sentence
+                                          : NULL};
     gbi_leave(runtime, GB_OK);
     return gbi_struct_write(info, &ours, sizeof ours, "gb_backend_info");
 }

@@ -140,7 +140,7 @@ gb_status gb_kernel_get_info(const gb_kernel *kernel, gb_kernel_info *info)
                            .id = kernel->id,
                            .signature = kernel->signature.text,
                            .summary = kernel->summary,
-                           .has_own_range = kernel->shape != NULL || kernel->plan != NULL};
+                           .has_own_range = kernel->has_own_range};
     for (size_t i = 0; i < kernel->variant_count; i++) {
         ours.variant_kinds |= 1U << kernel->variants[i]->kind;
     }

@@ -15,17 +15,18 @@ gb_status gb_runtime_get_policy(gb_runtime *runtime, gb_policy **policy)
     return gbi_leave(runtime, gbi_policy_copy(runtime->context.policy, policy));
 }
 
-/* It looks for plugins' files, so it runs unlocked. The list of backends no longer changes. */
+/* It looks for plugins' files, so it runs unlocked. A backend's name never changes. */
 static gb_status check_backends(const gbi_devices *devices, const gb_policy *next)
 {
-    const char **names = calloc(devices->backend_count + 1, sizeof *names);
+    const size_t count = gb_backend_count(gbi_runtime_of(devices->context));
+    const char **names = calloc(count + 1, sizeof *names);
     if (names == NULL) {
         return GBI_NO_MEMORY();
     }
-    for (size_t i = 0; i < devices->backend_count; i++) {
+    for (size_t i = 0; i < count; i++) {
         names[i] = devices->backends[i].name;
     }
-    const gb_status status = gbi_policy_check_backends(next, names, devices->backend_count);
+    const gb_status status = gbi_policy_check_backends(next, names, count);
     free((void *)names);
     return status;
 }

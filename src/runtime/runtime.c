@@ -77,6 +77,8 @@ static void assemble(gb_runtime *runtime, gb_policy *policy, const gb_runtime_de
 
     runtime->devices.context = context;
     runtime->devices.on_added = equip_device;
+    runtime->devices.update_device = gbi_update_device;
+    runtime->devices.offer_kernel = gbi_offer_kernel;
     gbi_meter_init(&runtime->meter, &runtime->devices);
     gbi_sharing_init(&runtime->sharing, context, settle);
     gbi_backoff_attach(&runtime->sharing);
