@@ -30,7 +30,9 @@ add_library(gpubridge_python MODULE
   src/ring.c
   src/ring_call.c
   src/ring_create.c
+  src/ring_kind.c
   src/runtime.c
+  src/sender.c
   src/sequence.c
   src/service.c
   src/tenant.c

@@ -55,7 +55,7 @@ def time_limit(
 class Listener:
     """One event loop's watch on a ring, for as long as some coroutine there is waiting."""
 
-    def __init__(self, mailroom: Mailroom, ring: _core.Ring) -> None:
+    def __init__(self, mailroom: Mailroom, ring: _core.Sender) -> None:
         self.loop = asyncio.get_running_loop()
         self._mailroom = mailroom
         self._users = 0
@@ -169,7 +169,7 @@ class Mailroom:
         self._asks: dict[int, Asks] = {}
         self._serials = itertools.count()
 
-    def listen(self, ring: _core.Ring) -> Listener:
+    def listen(self, ring: _core.Sender) -> Listener:
         loop = asyncio.get_running_loop()
         listener = self.listeners.get(loop)
         if listener is None:
@@ -177,7 +177,7 @@ class Mailroom:
         return listener
 
     @contextlib.contextmanager
-    def expect(self, ring: _core.Ring, count: int) -> Iterator[Asks]:
+    def expect(self, ring: _core.Sender, count: int) -> Iterator[Asks]:
         """Replies that come after the block are dropped."""
         serial = next(self._serials) % (1 << 64 - INDEX_BITS)
         with self.listen(ring) as listener:
@@ -194,7 +194,7 @@ class Mailroom:
         for listener in list(self.listeners.values()):
             listener.call_soon(listener.wake)
 
-    def _collect(self, ring: _core.Ring, most: int) -> int:
+    def _collect(self, ring: _core.Sender, most: int) -> int:
         """It uses up the descriptor's news of room or of a failure, so it passes that on."""
         count = None
         try:
@@ -215,7 +215,7 @@ class Mailroom:
                 if asks is not None:
                     asks.answer(index, status, code, reply)
 
-    def collect_for_loop(self, ring: _core.Ring) -> None:
+    def collect_for_loop(self, ring: _core.Sender) -> None:
         held = max(len(self._records), MOST_HELD_RECORDS)
         try:
             self._collect(ring, MOST_AT_ONCE)
@@ -242,7 +242,7 @@ class Mailroom:
             raise ValueError(f"`most` is at least 1, or None for all, and not {most}")
         return _ALL if most is None else min(most, _ALL)
 
-    def _gather(self, ring: _core.Ring, count: int) -> None:
+    def _gather(self, ring: _core.Sender, count: int) -> None:
         """Until that many records are here, or the ring has no more. It may give replies first."""
         try:
             while (wanted := count - len(self._records)) > 0:
@@ -252,7 +252,7 @@ class Mailroom:
             if not self._records:
                 raise
 
-    def drain(self, ring: _core.Ring, most: int | None, timeout: float | None) -> list[Record]:
+    def drain(self, ring: _core.Sender, most: int | None, timeout: float | None) -> list[Record]:
         limit = self._limit(most, timeout)
         deadline = None if timeout is None else time.monotonic() + timeout
         while True:
@@ -266,7 +266,7 @@ class Mailroom:
             poll.poll(min(left, _SLICE_SECONDS) * 1000)
 
     async def drain_async(
-        self, ring: _core.Ring, most: int | None, timeout: float | None
+        self, ring: _core.Sender, most: int | None, timeout: float | None
     ) -> list[Record]:
         limit = self._limit(most, timeout)
         if not self._records:

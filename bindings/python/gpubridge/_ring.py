@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from . import _core, _dlpack, _errors
 from ._actor_type import ActorType
-from ._actors_async import AsyncActors
+from ._actors import Actors
 from ._buffer import Buffer
 from ._mailroom import MOST_HELD_RECORDS, Mailroom
 from ._options import DeviceLike, HasName, Priority, PriorityLike, member_of, selector_of
@@ -146,7 +146,7 @@ def _record_loser(
     return lose
 
 
-class Ring(AsyncActors):
+class Ring(Actors):
     """A long-lived kernel that hosts many actors of one type. Runtime.ring makes one.
 
     Closing it handles what the host has sent, and drops the records that have not been drained.
@@ -206,10 +206,6 @@ class Ring(AsyncActors):
     def __repr__(self) -> str:
         name = f" of '{self._type.id}'" if hasattr(self, "_type") else ""
         return f"<gpubridge.Ring{name}{' (closed)' if self.closed else ''} at {id(self):#x}>"
-
-    def _begin_close(self) -> None:
-        if hasattr(self, "_mailroom"):  # Ctrl-C can cut __init__ short
-            self._mailroom.end()
 
     @property
     def type(self) -> ActorType:

@@ -53,6 +53,7 @@
     X(sequence)                                                                                    \
     X(tenant)                                                                                      \
     X(trace)                                                                                       \
+    X(sender)                                                                                      \
     X(ring)                                                                                        \
     /* the end of the list */
 

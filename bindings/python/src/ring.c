@@ -1,8 +1,6 @@
 /* The methods of a ring as a whole. */
 #include "ring.h"
 
-#include <gpubridge/posix.h>
-
 PyTypeObject *gbpy_ring_type;
 
 static PyObject *settle(gbpy_object *self, PyObject *timeout)
@@ -115,61 +113,6 @@ static PyObject *get_stats(gbpy_object *self, PyObject *Py_UNUSED(none))
     return described;
 }
 
-static PyObject *get_descriptor(gbpy_object *self, PyObject *Py_UNUSED(none))
-{
-    if (gbpy_enter(self) < 0) {
-        return NULL;
-    }
-    int fd = -1;
-    const gb_status status = gb_ring_fd(self->handle, &fd);
-    gbpy_leave(self);
-    return gbpy_check(status) == 0 ? PyLong_FromLong(fd) : NULL;
-}
-
-typedef struct collection {
-    PyObject *add_record;
-    PyObject *add_reply;
-    size_t count;
-    bool has_failed;
-} collection;
-
-static void collect_result(void *user, const gb_result *result)
-{
-    collection *into = user;
-    if (into->has_failed) {
-        return;
-    }
-    const unsigned long long actor = result->actor;
-    const unsigned long long tag = result->tag;
-    const char *bytes = result->size_bytes != 0 ? result->bytes : "";
-    const Py_ssize_t size_bytes = (Py_ssize_t)result->size_bytes;
-    PyObject *outcome =
-        result->kind == GB_RESULT_RECORD
-            ? PyObject_CallFunction(into->add_record, "((KKy#))", actor, tag, bytes, size_bytes)
-            : PyObject_CallFunction(into->add_reply, "((Kiiy#))", tag, (int)result->status,
-                                    result->code, bytes, size_bytes);
-    into->count++;
-    into->has_failed = outcome == NULL;
-    Py_XDECREF(outcome);
-}
-
-/* Drains with no wait, and gives how many results there were. The two functions are the `append` of
- * deques, so no Python code runs, and no Ctrl-C can lose a result. */
-static PyObject *collect(gbpy_object *self, PyObject *args)
-{
-    collection into = {0};
-    uint64_t most = 0;
-    if (!PyArg_ParseTuple(args, "OOO&", &into.add_record, &into.add_reply, gbpy_to_u64, &most) ||
-        gbpy_enter(self) < 0) {
-        return NULL;
-    }
-    const gb_status status = gb_ring_drain(self->handle, collect_result, &into, most, 0);
-    gbpy_leave(self);
-    return !into.has_failed && (status == GB_NOT_READY || gbpy_check(status) == 0)
-               ? PyLong_FromSize_t(into.count)
-               : NULL;
-}
-
 int gbpy_add_ring(PyObject *module)
 {
     static PyMethodDef methods[] = {{"_create", GBPY_METHOD(gbpy_ring_create), METH_VARARGS, NULL},
@@ -180,8 +123,6 @@ int gbpy_add_ring(PyObject *module)
                                     {"_save", GBPY_METHOD(save), METH_VARARGS, NULL},
                                     {"_restore", GBPY_METHOD(restore), METH_VARARGS, NULL},
                                     {"_stats", GBPY_METHOD(get_stats), METH_NOARGS, NULL},
-                                    {"_descriptor", GBPY_METHOD(get_descriptor), METH_NOARGS, NULL},
-                                    {"_collect", GBPY_METHOD(collect), METH_VARARGS, NULL},
                                     {0}};
     static PyType_Slot slots[] = {{Py_tp_methods, methods}, {0}};
     static PyType_Spec spec = {"gpubridge._core.Ring", sizeof(gbpy_object), 0,

@@ -1,6 +1,6 @@
-/* Waits for a ring. They cannot be cut into slices, since a timeout drops an ask's reply, so the
+/* Waits for actors. They cannot be cut into slices, since a timeout drops an ask's reply, so the
  * library interrupts them instead. */
-#include "ring.h"
+#include "sender.h"
 
 static bool should_stop(void *user)
 {
@@ -19,19 +19,20 @@ int gbpy_ring_call_begin(gbpy_ring_call *call, gbpy_object *ring)
         return -1;
     }
     *call = (gbpy_ring_call){.ring = ring, .saved = PyEval_SaveThread()};
-    gb_set_ring_interrupt(should_stop, call);
+    gbpy_calls_of(ring)->set_interrupt(should_stop, call);
     return 0;
 }
 
 int gbpy_ring_call_end(gbpy_ring_call *call, gb_status status)
 {
-    gb_set_ring_interrupt(NULL, NULL);
+    const gbpy_sender_kind *calls = gbpy_calls_of(call->ring);
+    calls->set_interrupt(NULL, NULL);
     PyEval_RestoreThread(call->saved);
     gbpy_leave(call->ring);
     if (call->has_raised) {
         return -1;
     }
-    const int32_t code = status == GB_ERROR_HANDLER ? gb_last_refusal() : 0;
+    const int32_t code = status == GB_ERROR_HANDLER ? calls->last_refusal() : 0;
     const int result = gbpy_check(status);
     if (status == GB_ERROR_HANDLER) {
         gbpy_annotate("code", code);

@@ -1,21 +1,6 @@
-/* Makes a ring, passes its dead letters to Python, and ends it. */
+/* Makes a ring, and passes its dead letters to Python. */
 #include "buffer.h"
 #include "ring.h"
-
-static gb_status destroy(void *handle)
-{
-    return gb_ring_destroy(handle);
-}
-
-static int wake_coroutines(gbpy_object *ring)
-{
-    PyObject *result = PyObject_CallMethod((PyObject *)ring, "_begin_close", NULL);
-    Py_XDECREF(result);
-    return result != NULL ? 0 : -1;
-}
-
-static const gbpy_kind ring_kind = {
-    .name = "ring", .release = destroy, .release_may_block = true, .begin_close = wake_coroutines};
 
 static void deliver_dead_letter(void *function, const gb_dead_letter *letter)
 {
@@ -144,7 +129,8 @@ PyObject *gbpy_ring_create(gbpy_object *self, PyObject *args)
         }
         result = gbpy_check(task->errand.status);
     }
-    result = result == 0 ? gbpy_open(self, &ring_kind, task->runtime, task->ring) : result;
+    result =
+        result == 0 ? gbpy_open(self, &gbpy_ring_kind.object, task->runtime, task->ring) : result;
     if (result == 0) {
         self->kept = Py_NewRef(args); /* for the buffers, and the function */
     }

@@ -1,4 +1,4 @@
-"""The methods of a ring that wait in an asyncio event loop, and never block it."""
+"""The methods that send to actors and wait in an asyncio event loop, which they never block."""
 
 from __future__ import annotations
 
@@ -11,18 +11,18 @@ from numpy.typing import NDArray
 
 from . import _errors
 from ._actor_type import Handler, Ids, pack_ids
-from ._actors import Actors
 from ._mailroom import Asks, time_limit
 from ._ring_info import Record
+from ._sender import Sender
 
-_STILL_FULL = "a queue of the ring was still full after {}"
+STILL_FULL = "the actors' queue was still full after {}"
 _NO_REPLY = "there was no reply within {}; the message may still be handled"
 
 
 class _Batch:
     """Messages that are sent a part at a time, as there is room."""
 
-    def __init__(self, ring: Actors, ids: Ids, handler: Handler, messages: object) -> None:
+    def __init__(self, ring: Sender, ids: Ids, handler: Handler, messages: object) -> None:
         self.ids = pack_ids(ids)
         self.taken = 0
         self._ring = ring
@@ -54,7 +54,9 @@ class _Batch:
                 self.taken += 1
 
 
-class AsyncActors(Actors):
+class AsyncSender(Sender):
+    _kind_name = "ring"
+
     def _explain(self, id: int, status: int, code: int) -> _errors.Error:
         actor = f"actor {id} of '{self._type.id}'"
         if status == _errors.HandlerError.status:
@@ -72,7 +74,7 @@ class AsyncActors(Actors):
     async def _await_replies(self, asks: Asks) -> None:
         await asks.ended
         if len(asks.results) < asks.count:
-            _errors.raise_closed("ring")
+            _errors.raise_closed(self._kind_name)
 
     async def tell_async(
         self, id: int, handler: str, message: object = None, *, timeout: float | None = None
@@ -81,18 +83,8 @@ class AsyncActors(Actors):
         found = self._type._find(handler)
         data = found._message.pack(message)
         with self._mailroom.listen(self) as listener:
-            async with time_limit(timeout, _STILL_FULL):
+            async with time_limit(timeout, STILL_FULL):
                 await listener.send(lambda: self._tell(id, found._kind, data, 0), timeout)
-
-    async def tell_all_async(
-        self, handler: str, message: object = None, *, timeout: float | None = None
-    ) -> None:
-        """As `tell_all`, but a full queue is awaited."""
-        found = self._type._find(handler)
-        data = found._message.pack(message)
-        with self._mailroom.listen(self) as listener:
-            async with time_limit(timeout, _STILL_FULL):
-                await listener.send(lambda: self._tell_all(found._kind, data, 0), timeout)
 
     async def tell_batch_async(
         self, ids: Ids, handler: str, messages: object = None, *, timeout: float | None = None
@@ -101,7 +93,7 @@ class AsyncActors(Actors):
         batch = _Batch(self, ids, self._type._find(handler), messages)
         try:
             with self._mailroom.listen(self) as listener:
-                async with time_limit(timeout, _STILL_FULL):
+                async with time_limit(timeout, STILL_FULL):
                     await listener.send(batch.send_rest, timeout)
         except _errors.Error as error:
             error.taken = batch.taken
@@ -168,7 +160,7 @@ class AsyncActors(Actors):
         return await self._mailroom.drain_async(self, most, timeout)
 
     async def records(self) -> AsyncIterator[Record]:
-        """Each record as it comes, until the ring is closed."""
+        """Each record as it comes, until this is closed."""
         self._descriptor()  # which raises if it is closed already
         with contextlib.suppress(_errors.ClosedError):
             while True:
