@@ -21,6 +21,9 @@ gpubridge_add_cluster_part(common names.c os.c wire.c)
 gpubridge_add_cluster_part(link cluster.c connection.c store.c subscription.c)
 gpubridge_add_cluster_part(roster announcement.c connect.c listing.c roster.c)
 gpubridge_add_cluster_part(launch protocol.c step.c)
+gpubridge_add_cluster_part(launch/server
+  claims.c client.c holdings.c job.c mover.c offer.c requests.c server.c service.c submit.c)
+gpubridge_embed(gpubridge_cluster_objects gbc_mover_source launch/server/mover.cl)
 gpubridge_add_cluster_part(actor batch.c directory.c layout.c type.c)
 gpubridge_add_cluster_part(worker lease.c worker.c)
 

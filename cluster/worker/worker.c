@@ -1,4 +1,5 @@
 /* Starts, drains and stops a worker's services. */
+#include "launch/server/service.h"
 #include "worker/lease.h"
 
 #include <stdio.h>
@@ -7,7 +8,7 @@
 #define DEFAULT_LEASE_NS (5 * GBC_SECOND)
 
 static const gbc_service *const services[GBC_MOST_SERVICES] = {
-    NULL, /* launches */
+    &gbc_launch_service,
 
     NULL, /* actors */
 };
