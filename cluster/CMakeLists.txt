@@ -25,6 +25,8 @@ gpubridge_add_cluster_part(launch/server
   claims.c client.c holdings.c job.c mover.c offer.c requests.c server.c service.c submit.c)
 gpubridge_embed(gpubridge_cluster_objects gbc_mover_source launch/server/mover.cl)
 gpubridge_add_cluster_part(actor batch.c directory.c layout.c type.c)
+gpubridge_add_cluster_part(actor/send actors.c answer.c asks.c callbacks.c calls.c keeper.c outbox.c
+  publisher.c wait.c)
 gpubridge_add_cluster_part(worker lease.c worker.c)
 
 add_library(gpubridge_cluster SHARED)

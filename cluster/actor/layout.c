@@ -81,7 +81,7 @@ static void put_part(gbc_writer *writer, const gb_cluster_layout *layout)
         put_part(writer, layout->element);
     }
     for (uint32_t index = 0; has_fields(layout->kind) && index < layout->count; index++) {
-        gbc_put_u32(writer, layout->fields[index].offset_bytes);
+        gbc_put_u32(writer, (uint32_t)layout->fields[index].offset_bytes);
         gbc_put_text(writer, layout->fields[index].name);
         put_part(writer, layout->fields[index].layout);
     }

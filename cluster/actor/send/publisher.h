@@ -1,8 +1,7 @@
 /* Gets batches into a type's log, however long that takes.
  *
- * Batches of one
- * sender to one shard go one at a time, in order, and each is tried until it is acknowledged. So
- * the log may have repeats, but no batch is there before all earlier ones. */
+ * Batches of one sender to one shard go one at a time, in order, and each is tried until it is
+ * acknowledged. So the log may have repeats, but no batch is there before all earlier ones. */
 #ifndef CLUSTER_ACTOR_SEND_PUBLISHER_H
 #define CLUSTER_ACTOR_SEND_PUBLISHER_H
 
@@ -11,10 +10,9 @@
 
 typedef struct gbc_publisher gbc_publisher;
 
-/* It is called once for each batch, with no lock held, on a thread of the publisher's or in the
- * call that drops the batch. It may post, and must not wait. GB_OK: the batch is in the log.
- * GB_ERROR_CANCELLED: it was dropped, and may be there or not. Only a client's batch can get
- * anything else, which comes with a sentence. */
+/* It is called once for each batch, on the publisher's thread, with no lock held. It may post, and
+ * must not wait. GB_OK: the batch is in the log. GB_ERROR_CANCELLED: it was dropped, and may be
+ * there or not. Only a client's batch can get anything else, which comes with a sentence. */
 typedef void (*gbc_logged_function)(void *user, gb_status status);
 
 gb_status gbc_publisher_start(gb_cluster *cluster, const char *type, gbc_publisher **publisher);
@@ -40,5 +38,8 @@ gbc_trouble gbc_publisher_trouble(gbc_publisher *publisher);
 
 /* How many times a batch has been sent again. */
 uint64_t gbc_publisher_retries(gbc_publisher *publisher);
+
+/* Takes the place of GBC_SENDERS_KEPT_NS, for tests that cannot wait for a day. */
+void gbc_publisher_assume_kept(gbc_publisher *publisher, uint64_t kept_ns);
 
 #endif
