@@ -3,6 +3,7 @@
 #define GPUBRIDGE_GPUBRIDGE_H
 
 #include <gpubridge/actor.h>
+#include <gpubridge/actor_batch.h>
 #include <gpubridge/buffer.h>
 #include <gpubridge/common.h>
 #include <gpubridge/compile.h>

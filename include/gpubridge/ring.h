@@ -17,14 +17,19 @@ typedef enum gb_ring_mode {
 
 enum gb_ring_flags {
     /* A message to an unknown ID spawns that actor, in the default state. */
-    GB_RING_SPAWN_ON_MESSAGE = 1U << 0
+    GB_RING_SPAWN_ON_MESSAGE = 1U << 0,
+    /* The ring has only some of its type's actors, so the host delivers what handlers send by
+     * gb_tell: each such message is a GB_RESULT_TELL. Those to all, to the next or by key are dead
+     * letters. Ports work as ever. */
+    GB_RING_DIVERT_TELLS = 1U << 1
 };
 
 /* Something that was accepted, and then could not be delivered. */
 typedef struct gb_dead_letter {
     uint32_t struct_size;
     /* GB_ERROR_NOT_FOUND: no such actor, kind or port. _INVALID_ARGUMENT: the wrong size. _LIMIT:
-     * past the most actors, the most sends or the spill limit. _CANCELLED: a ring was destroyed. */
+     * past the most actors, the most sends or the spill limit. _CANCELLED: a ring was destroyed.
+     * _UNSUPPORTED: a route that GB_RING_DIVERT_TELLS rules out. */
     gb_status reason;
     const char *explanation;
     bool has_sender; /* a handler sent it, and not the host */
@@ -112,8 +117,10 @@ GB_API gb_status gb_ring_set_tick(gb_ring *ring, uint64_t period_ns, gb_kind kin
 GB_API gb_status gb_ring_connect(gb_ring *ring, uint32_t port, gb_ring *target, gb_kind kind);
 
 typedef enum gb_result_kind {
-    GB_RESULT_REPLY = 1, /* to an asynchronous ask */
-    GB_RESULT_RECORD = 2 /* from gb_emit */
+    GB_RESULT_REPLY = 1,  /* to an asynchronous ask */
+    GB_RESULT_RECORD = 2, /* from gb_emit */
+    /* With GB_RING_DIVERT_TELLS: `actor` told the ID `tag` a message whose kind is `code`. */
+    GB_RESULT_TELL = 3
 } gb_result_kind;
 
 typedef struct gb_result {
@@ -180,6 +187,10 @@ typedef struct gb_ring_stats {
     uint64_t journal_bytes;    /* what has been sent since, to it and the rings joined to it */
     uint64_t checkpoints;
     uint64_t recoveries; /* from a checkpoint. The counts of handlers' work go back with it */
+    uint64_t max_actors;
+    /* How many messages it can handle between drains, whatever records and tells they lead to. */
+    uint64_t messages_per_drain;
+    uint64_t results_lost; /* records and tells that found no room, and are dead letters */
 } gb_ring_stats;
 
 /* A snapshot of the ring's counts. It never waits for the ring. */

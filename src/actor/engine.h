@@ -20,6 +20,7 @@ typedef struct gbi_ring_settings {
     gbi_owner owner;  /* with a reference */
     gbi_lobby *lobby; /* the ring's, once there is one */
     bool spawns_on_message;
+    bool diverts_tells;
     const void *default_state; /* never NULL */
     uint32_t buffer_count;
     gb_buffer *buffers[GB_MAX_BOUND_BUFFERS]; /* the ring's own views */
@@ -35,6 +36,12 @@ typedef struct gbi_ring_settings {
     uint64_t max_actors;
     uint64_t spill_limit_bytes; /* for each of: spilled mail, carried letters, undrained results */
 } gbi_ring_settings;
+
+/* Whether its handlers can send each other mail. */
+static inline bool gbi_ring_has_mail(const gbi_ring_settings *settings)
+{
+    return (settings->type->habits & GBI_HABIT_TELLS) != 0 && !settings->diverts_tells;
+}
 
 /* In memory that the engine owns. Its slots start with the tags of the lap before the first. */
 typedef struct gbi_inbox {

@@ -25,13 +25,14 @@ void gbi_ring_answer_from(gb_ring *ring, uint32_t token, gb_buffer *buffer);
 void gbi_ring_note_birth(gb_ring *ring, uint32_t shard, uint64_t id);
 void gbi_ring_note_death(gb_ring *ring, uint32_t shard, uint64_t id);
 
-/* An emitted record, or a send to a port. */
+/* An emitted record, a send to a port, or any send of a ring that diverts tells. */
 void gbi_ring_take_send(gb_ring *ring, uint64_t sender, const gbi_send *send, const void *bytes);
 
 enum gbi_dead_cause {
     GBI_DEAD_NO_ACTOR,
     GBI_DEAD_NO_KIND,
     GBI_DEAD_NO_PORT,
+    GBI_DEAD_NO_ROUTE,
     GBI_DEAD_WRONG_SIZE,
     GBI_DEAD_TOO_MANY_ACTORS,
     GBI_DEAD_TOO_MANY_SENDS, /* once for each, with a `send` that is all zeros */

@@ -1,6 +1,8 @@
 /* The public functions on actors. */
 #include "runtime/ring.h"
 
+#include <gpubridge/actor_batch.h>
+
 gb_status gbi_check_kind(const gb_ring *ring, gb_kind kind)
 {
     const gbi_actor_type *type = ring->settings.type;
@@ -104,6 +106,30 @@ gb_status gb_actor_read_state(gb_ring *ring, uint64_t id, void *state, size_t st
     GBI_CHECK_RING(ring);
     GBI_TRY(check_state(ring, state, state_bytes));
     return gbi_ring_reach(ring, GBI_DO_READ, id, state);
+}
+
+gb_status gb_actor_read_batch(gb_ring *ring, const uint64_t *ids, size_t count, void *states,
+                              size_t state_bytes, bool *found)
+{
+    GBI_CHECK_RING(ring);
+    if (count == 0) {
+        return GB_OK;
+    }
+    GBI_REQUIRE(ids);
+    if (states != NULL || state_bytes != 0) {
+        GBI_TRY(check_state(ring, states, state_bytes));
+    }
+    return gbi_ring_reach_many(ring, GBI_DO_READ, ids, count, states, found);
+}
+
+gb_status gb_actor_release_batch(gb_ring *ring, const uint64_t *ids, size_t count, bool *found)
+{
+    GBI_CHECK_RING(ring);
+    if (count == 0) {
+        return GB_OK;
+    }
+    GBI_REQUIRE(ids);
+    return gbi_ring_reach_many(ring, GBI_DO_RELEASE, ids, count, NULL, found);
 }
 
 gb_status gb_actor_write_state(gb_ring *ring, uint64_t id, const void *state, size_t state_bytes)

@@ -245,7 +245,9 @@ static void route_send(gbi_cpu_shard *shard, uint64_t sender, const gbi_send *se
         gbi_ring_take_send(engine->ring, sender, send, bytes);
     } else if (fits_type(engine, sender, send, bytes)) {
         gbi_count_up(&shard->counts.sends, 1);
-        if (!shard->is_diverting) {
+        if (engine->settings.diverts_tells) {
+            gbi_ring_take_send(engine->ring, sender, send, bytes);
+        } else if (!shard->is_diverting) {
             route(shard, sender, send, bytes, false);
         } else if (!gbi_letters_add(engine, &shard->diverted, sender, send, bytes)) {
             gbi_ring_take_dead(engine->ring, GBI_DEAD_NO_MEMORY, &sender, send, bytes);

@@ -65,7 +65,7 @@ static void report_letter(gbi_grid *grid, enum gbi_news news, enum gbi_fault fau
                      .route = (uint8_t)letter.route_port_and_shard,
                      .port = (uint8_t)(letter.route_port_and_shard >> 8)};
     const void *bytes = words + LETTER_WORDS;
-    if (news == GBI_NEWS_SEND) {
+    if (news == GBI_NEWS_SEND || (news == GBI_NEWS_DIVERTED && grid->settings->diverts_tells)) {
         gbi_ring_take_send(grid->ring, sender, &send, bytes);
     } else if (news == GBI_NEWS_SPILL) {
         gbi_queues_take_spill(grid, letter.route_port_and_shard >> 16, letter.ticket, sender, &send,

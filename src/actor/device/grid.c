@@ -252,7 +252,7 @@ void gbi_grid_begin_launch(gbi_grid *grid, gbi_loop_args *args)
     const gbi_ring_settings *settings = grid->settings;
     count_launch(grid, args);
     args->flags = (settings->spawns_on_message ? GBI_LAUNCH_SPAWNS : 0U) |
-                  (grid->diverted != NULL ? GBI_LAUNCH_DIVERTS : 0U) |
+                  (grid->diverted != NULL || settings->diverts_tells ? GBI_LAUNCH_DIVERTS : 0U) |
                   (grid->cannot_grow ? GBI_LAUNCH_CANNOT_GROW : 0U) |
                   (settings->buffer_count != 0 ? GBI_LAUNCH_READS_BOUND : 0U);
     for (uint32_t i = 0; i < settings->buffer_count; i++) {

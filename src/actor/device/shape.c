@@ -105,9 +105,9 @@ static void choose_inboxes(gbi_grid *grid)
         clamp(slots / shape->shard_count, 64, grid->is_resident ? 4096 : 16384));
     const uint32_t asked = grid->settings->queue_capacity;
     shape->inbox_capacity = asked != 0 ? asked : (uint32_t)usual;
-    grid->least_mail_capacity = !(grid->type->habits & GBI_HABIT_TELLS) ? 1
-                                : asked != 0                            ? asked
-                                             : (uint32_t)gbi_min(usual, 512);
+    grid->least_mail_capacity = !gbi_ring_has_mail(grid->settings) ? 1
+                                : asked != 0                       ? asked
+                                                                   : (uint32_t)gbi_min(usual, 512);
 }
 
 /* An outbox should take an inbox of asks and a round more. It must take one record's worst with a

@@ -129,16 +129,17 @@ static uint64_t bytes_of(const gbi_image *image)
 static gb_status make_tape(const checkpoint *self)
 {
     uint64_t image_bytes = 0;
-    uint32_t habits = 0;
+    bool is_ordered = false;
     GBI_EACH_MEMBER (member, self->first) {
         image_bytes += bytes_of(&member->history.work.draft);
-        habits |= member->settings.type->habits;
+        is_ordered |= gbi_ring_has_mail(&member->settings) ||
+                      (member->settings.type->habits & GBI_HABIT_USES_PORTS) != 0;
     }
     gbi_tape *tape =
         gbi_tape_create(self->limit_bytes != GBI_AUTO
                             ? self->limit_bytes
                             : gbi_max(LEAST_LIMIT_BYTES, image_bytes * LIMIT_FOR_EACH_IMAGE_BYTE),
-                        (habits & (GBI_HABIT_TELLS | GBI_HABIT_USES_PORTS)) != 0);
+                        is_ordered);
     if (tape == NULL) {
         return GB_ERROR_OUT_OF_MEMORY;
     }

@@ -10,8 +10,8 @@
                 .has_control = true,                                                               \
                 .is_interruptible = (may_be_interrupted)})
 
-/* Spawns go this many at a time, if there are the parcels. */
-enum { SPAWN_RUN = 4096 };
+/* Spawns, reads and releases go this many at a time, if there are the parcels. */
+enum { LONGEST_RUN = 4096 };
 
 static uint8_t *parcel(const gb_ring *ring, size_t index)
 {
@@ -105,6 +105,77 @@ gb_status gbi_ring_reach(gb_ring *ring, enum gbi_request request, uint64_t id, v
     }
     gbi_ring_give_control(ring);
     return status;
+}
+
+typedef struct reaching {
+    enum gbi_request request;
+    const uint64_t *ids;
+    size_t count;
+    uint8_t *states;
+    bool *found;
+    size_t done;
+    const uint64_t *first_missing;
+} reaching;
+
+/* Reaches the next few. A recovery cuts that short, and loses the parcels of all their reads. */
+static gb_status reach_run(gb_ring *ring, reaching *all)
+{
+    if (ring->has_loose_parcels) {
+        GBI_TRY(catch_up(ring, true));
+    }
+    const bool reads = all->request == GBI_DO_READ;
+    uint32_t parcels[LONGEST_RUN];
+    gbi_posting posting = {
+        .each = {.request = (uint16_t)all->request,
+                 .payload = parcels,
+                 .size_bytes = sizeof *parcels},
+        .count = gbi_min(all->count - all->done,
+                         reads ? gbi_min(LONGEST_RUN, ring->engine->parcel_count) : LONGEST_RUN),
+        .ids = all->ids + all->done};
+    for (uint32_t i = 0; i < posting.count; i++) {
+        parcels[i] = reads ? i : 0;
+    }
+    gbi_docket *docket = NULL;
+    gb_status status = exchange(ring, &posting, true, &docket);
+    if (status == GB_ERROR_TRANSIENT && gbi_ring_failure(ring) == NULL) {
+        posting.count = reads ? 0 : posting.count;
+        status = GB_OK;
+    }
+    const size_t state_bytes = ring->settings.type->state_bytes;
+    for (size_t i = 0; i < posting.count && status == GB_OK; i++, all->done++) {
+        const gb_status answer = gbi_docket_cell(docket, i)->status;
+        if (answer == GB_OK && all->states != NULL) {
+            gbi_copy_small(all->states + all->done * state_bytes, parcel(ring, i), state_bytes);
+        } else if (answer == GB_ERROR_NOT_FOUND && all->first_missing == NULL) {
+            all->first_missing = &posting.ids[i];
+        } else if (answer != GB_OK && answer != GB_ERROR_NOT_FOUND) {
+            status = gbi_ring_explain(ring, posting.ids[i], answer, 0);
+        }
+        if (all->found != NULL) {
+            all->found[all->done] = answer == GB_OK;
+        }
+    }
+    gbi_docket_release(ring, docket);
+    return status;
+}
+
+gb_status gbi_ring_reach_many(gb_ring *ring, enum gbi_request request, const uint64_t *ids,
+                              size_t count, void *states, bool *found)
+{
+    GBI_TRY(gbi_ring_take_control(ring));
+    reaching all = {.request = request, .ids = ids, .count = count, .states = states};
+    all.found = found;
+    gb_status status = GB_OK;
+    while (all.done < count && status == GB_OK) {
+        status = reach_run(ring, &all);
+    }
+    if (request == GBI_DO_RELEASE) {
+        gbi_rosters_advance(ring);
+    }
+    gbi_ring_give_control(ring);
+    return status == GB_OK && found == NULL && all.first_missing != NULL
+               ? gbi_ring_explain(ring, *all.first_missing, GB_ERROR_NOT_FOUND, 0)
+               : status;
 }
 
 static gb_status check_distinct(const uint64_t *ids, size_t count)
@@ -206,12 +277,12 @@ static gb_status spawn_run(gb_ring *ring, const uint64_t *ids, size_t count, con
                            size_t *born)
 {
     const size_t state_bytes = ring->settings.type->state_bytes;
-    uint32_t parcels[SPAWN_RUN];
+    uint32_t parcels[LONGEST_RUN];
     gbi_posting posting = {
         .each = {.request = GBI_DO_SPAWN, .payload = parcels, .size_bytes = sizeof *parcels},
         .count =
-            gbi_min(count - *born,
-                    states != NULL ? gbi_min(SPAWN_RUN, ring->engine->parcel_count) : SPAWN_RUN),
+            gbi_min(count - *born, states != NULL ? gbi_min(LONGEST_RUN, ring->engine->parcel_count)
+                                                  : LONGEST_RUN),
         .ids = ids + *born};
     for (uint32_t i = 0; i < posting.count; i++) {
         parcels[i] = states != NULL ? i : GBI_NO_PARCEL;

@@ -55,7 +55,12 @@ static bool queue_letter(gb_ring *ring, gbi_letter *letter, const void *bytes, b
 
 void gbi_ring_take_send(gb_ring *ring, uint64_t sender, const gbi_send *send, const void *bytes)
 {
-    const bool is_record = send->route == GBI_ROUTE_EMIT;
+    const bool is_tell = send->route != GBI_ROUTE_EMIT && send->port == GBI_NO_PORT;
+    if (is_tell && send->route != GBI_ROUTE_DIRECT) {
+        gbi_ring_take_dead(ring, GBI_DEAD_NO_ROUTE, &sender, send, bytes);
+        return;
+    }
+    const bool is_record = is_tell || send->route == GBI_ROUTE_EMIT;
     if (gbi_tape_of(ring) != NULL &&
         !gbi_recovery_lets_out(ring,
                                &(gbi_output){is_record ? GBI_OUTPUT_RECORD : GBI_OUTPUT_LETTER,

@@ -18,6 +18,9 @@ static const struct {
     [GBI_DEAD_NO_ACTOR] = {GB_ERROR_NOT_FOUND, "there is no such actor"},
     [GBI_DEAD_NO_KIND] = {GB_ERROR_NOT_FOUND, "the type has no such kind of message"},
     [GBI_DEAD_NO_PORT] = {GB_ERROR_NOT_FOUND, "the port is not connected"},
+    [GBI_DEAD_NO_ROUTE] = {GB_ERROR_UNSUPPORTED,
+                           "the ring has only some of its type's actors, so it cannot send to all, "
+                           "to the next or by key; use gb_tell"},
     [GBI_DEAD_WRONG_SIZE] = {GB_ERROR_INVALID_ARGUMENT, "it has the wrong size"},
     [GBI_DEAD_TOO_MANY_ACTORS] = {GB_ERROR_LIMIT, "its actor would be past rings.max_actors"},
     [GBI_DEAD_TOO_MANY_SENDS] = {GB_ERROR_LIMIT, "the handler sent more than its type's max_sends"},

@@ -30,7 +30,7 @@ typedef struct gbi_dead_box gbi_dead_box;
 typedef struct gbi_line gbi_line;
 typedef struct gbi_slip gbi_slip;
 
-/* Replies to asynchronous asks, and emitted records. */
+/* Replies to asynchronous asks, and records: those that were emitted, and diverted tells. */
 typedef struct gbi_results {
     gbi_mutex lock; /* guards all but the last part */
     gbi_condition arrived;
@@ -42,8 +42,10 @@ typedef struct gbi_results {
     gbi_slip *last_reply;
     gbi_queue records;
     size_t held_record_bytes; /* in `read_records` */
-    uint64_t emitted;
-    uint64_t runs; /* of asks */
+    uint64_t records_kept;
+    uint64_t records_lost;
+    uint64_t emitted; /* of those kept */
+    uint64_t runs;    /* of asks */
     bool has_sleeper;
     bool has_slip_waiter;
     int fd; /* -1 until it is asked for */
@@ -439,6 +441,9 @@ bool gbi_results_own_this_thread(gb_ring *ring);
 gb_status gbi_ring_spawn(gb_ring *ring, const uint64_t *ids, size_t count, const void *states);
 /* A release, a read or a write. */
 gb_status gbi_ring_reach(gb_ring *ring, enum gbi_request request, uint64_t id, void *state);
+/* Releases or reads. `states` and `found` may be NULL. */
+gb_status gbi_ring_reach_many(gb_ring *ring, enum gbi_request request, const uint64_t *ids,
+                              size_t count, void *states, bool *found);
 gb_status gbi_ring_list(gb_ring *ring, uint64_t *ids, size_t capacity, size_t *count);
 
 /* ---- rosters.c ---- */

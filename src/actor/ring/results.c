@@ -1,4 +1,4 @@
-/* Asynchronous asks and emitted records, from the engine to gb_ring_drain.
+/* Asynchronous asks, emitted records and diverted tells, from the engine to gb_ring_drain.
  *
  * An ask's slip has room for its reply, so nothing can keep it from its one result. */
 #include "actor/ring/parts.h"
@@ -29,8 +29,10 @@ struct gbi_slip {
 
 typedef struct record {
     uint64_t actor;
-    uint32_t tag;
-    uint32_t size_bytes;
+    uint64_t target; /* a tag, or an ID */
+    uint16_t size_bytes;
+    uint16_t kind;
+    bool is_tell;
 } record;
 
 void gbi_results_init(gb_ring *ring)
@@ -95,7 +97,7 @@ static void give_result(gbi_results *results, gbi_slip *slip, gb_status status, 
     slip->flags |= HAS_RESULT;
     slip->status = (uint8_t)status;
     slip->code = code;
-    slip->records_before = results->emitted;
+    slip->records_before = results->records_kept;
     slip->next = NULL;
     *(results->first_reply != NULL ? &results->last_reply->next : &results->first_reply) = slip;
     results->last_reply = slip;
@@ -132,16 +134,20 @@ void gbi_results_take_record(gb_ring *ring, uint64_t sender, const gbi_send *sen
                              const void *bytes)
 {
     gbi_results *results = &ring->results;
-    const record header = {sender, (uint32_t)send->target, send->size_bytes};
+    const bool is_tell = send->route != GBI_ROUTE_EMIT;
+    const record header = {sender, is_tell ? send->target : (uint32_t)send->target,
+                           send->size_bytes, is_tell ? send->kind : 0, is_tell};
     gbi_lock(&results->lock);
     const bool fits = gbi_queue_bytes(&results->records) + results->held_record_bytes <
                       gbi_ring_holding_bytes(ring);
     const bool is_kept =
         fits && gbi_queue_push(&results->records, &header, sizeof header, bytes, send->size_bytes);
     if (is_kept) {
-        results->emitted++;
+        results->records_kept++;
+        results->emitted += !is_tell;
         announce(results);
     }
+    results->records_lost += !is_kept;
     gbi_unlock(&results->lock);
     if (!is_kept) {
         gbi_ring_take_dead(ring, fits ? GBI_DEAD_NO_MEMORY : GBI_DEAD_SPILL_LIMIT, &sender, send,
@@ -342,8 +348,9 @@ static size_t visit_some(gbi_results *results, gb_result_function visit, void *u
         } else {
             const record *next = gbi_queue_front(records);
             visit(user,
-                  GB_DESC(gb_result, .kind = GB_RESULT_RECORD, .actor = next->actor,
-                          .tag = next->tag, .bytes = next + 1, .size_bytes = next->size_bytes));
+                  GB_DESC(gb_result, .kind = next->is_tell ? GB_RESULT_TELL : GB_RESULT_RECORD,
+                          .code = next->kind, .actor = next->actor, .tag = next->target,
+                          .bytes = next + 1, .size_bytes = next->size_bytes));
             gbi_queue_pop(records, sizeof *next + next->size_bytes);
             results->records_read++;
         }
@@ -439,8 +446,14 @@ gb_status gbi_ring_fd(gb_ring *ring, int *fd)
 void gbi_results_count(gb_ring *ring, gb_ring_stats *stats)
 {
     gbi_results *results = &ring->results;
+    const gbi_actor_type *type = ring->settings.type;
+    const uint64_t most_bytes =
+        type->max_sends * gbi_align_up(sizeof(record) + type->max_send_bytes, 8);
+    stats->messages_per_drain =
+        most_bytes != 0 ? gbi_ring_holding_bytes(ring) / most_bytes : UINT64_MAX;
     gbi_lock(&results->lock);
     stats->emitted = results->emitted;
+    stats->results_lost = results->records_lost;
     stats->memory_bytes += gbi_shelf_count(&results->slips) * results->slips.stride_bytes +
                            results->records.capacity_bytes + results->held_record_bytes;
     gbi_unlock(&results->lock);

@@ -171,6 +171,7 @@ void gbi_ring_get_stats(gb_ring *ring, gb_ring_stats *stats)
         .expired = counts.expired,
         .launches = counts.launches,
         .moves = moves,
+        .max_actors = ring->settings.max_actors,
         .memory_bytes = counts.memory_bytes + offsetof(gb_ring, shards) +
                         gbi_shelf_count(&ring->desks) * ring->desks.stride_bytes +
                         atomic_load_explicit(&ring->rosters.memory_bytes, memory_order_relaxed)};

@@ -105,7 +105,7 @@ static gb_status probe_member(member *one, gbi_wait *wait, bool *is_still)
     wait->has_control = false;
     const bool is_follow_up = one->has_wave && one->starts == ring->starts;
     /* A type that never sends can still have the mail that came with a snapshot. */
-    const bool is_at_rest = ring->settings.type->habits & GBI_HABIT_TELLS
+    const bool is_at_rest = gbi_ring_has_mail(&ring->settings)
                                 ? is_follow_up && one->mail_finished == sum.sent
                                 : sum.finished == sum.sent;
     *is_still &= status == GB_OK && is_at_rest;

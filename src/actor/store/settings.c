@@ -55,7 +55,7 @@ static gb_status check_buffers(const gb_ring_desc *desc, const gbi_context *cont
 static gb_status check(const gb_ring_desc *desc, const gbi_actor_type *type,
                        const gbi_context *context)
 {
-    if (desc->flags & ~(uint32_t)GB_RING_SPAWN_ON_MESSAGE) {
+    if (desc->flags & ~(uint32_t)(GB_RING_SPAWN_ON_MESSAGE | GB_RING_DIVERT_TELLS)) {
         return REFUSE("gb_ring_desc.flags has unknown bits: %#x", desc->flags);
     }
     if ((unsigned)desc->mode > GB_RING_MODE_BATCHED) {
@@ -112,6 +112,7 @@ gb_status gbi_ring_settings_init(gbi_ring_settings *settings, gbi_scheduler *sch
         .scheduler = scheduler,
         .type = type,
         .spawns_on_message = (desc->flags & GB_RING_SPAWN_ON_MESSAGE) != 0,
+        .diverts_tells = (desc->flags & GB_RING_DIVERT_TELLS) != 0,
         .mode = desc->mode != GB_RING_MODE_DEFAULT ? desc->mode : policy->rings.mode,
         .queue_capacity = (uint32_t)chosen(desc->queue_capacity, policy->rings.queue_capacity),
         .grid_size = (uint32_t)chosen(desc->grid_size, policy->rings.grid_size),

@@ -74,7 +74,7 @@ static bool run_groups(void)
     int (*const groups[])(void) = {run_actor_tests,     run_refusal_tests, run_result_tests,
                                    run_interrupt_tests, run_route_tests,   run_model_tests,
                                    run_traffic_tests,   run_lease_tests,   run_store_tests,
-                                   run_process_tests};
+                                   run_part_tests,      run_process_tests};
     bool failed = false;
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
         failed |= groups[i]() != 0;

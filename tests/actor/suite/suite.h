@@ -133,6 +133,7 @@ int run_refusal_tests(void);
 int run_result_tests(void);
 int run_interrupt_tests(void);
 int run_route_tests(void);
+int run_part_tests(void);
 int run_model_tests(void);
 int run_traffic_tests(void);
 int run_lease_tests(void);
