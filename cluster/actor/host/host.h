@@ -9,12 +9,11 @@
 #ifndef CLUSTER_ACTOR_HOST_HOST_H
 #define CLUSTER_ACTOR_HOST_HOST_H
 
-#include "common/wire.h"
+#include "actor/type.h"
 
 #include <gpubridge/runtime.h>
 
 typedef struct gbc_host gbc_host;
-struct gbc_type;
 
 /* No output is larger. Replays must cut tells alike, so it never changes. */
 #define GBC_HOST_OUTPUT_BYTES ((size_t)256 * 1024)
@@ -26,7 +25,7 @@ typedef enum gbc_output_kind {
      * target must enter the log in this order, each before the next, and all of them before a
      * checkpoint at or past `position` is committed. A copy does no harm. */
     GBC_OUTPUT_TELLS,
-    GBC_OUTPUT_WARNING /* a sentence for the log, about an entry that was skipped */
+    GBC_OUTPUT_WARNING /* a sentence for the log, about an entry that was skipped or held up */
 } gbc_output_kind;
 
 typedef struct gbc_output {
@@ -44,21 +43,26 @@ typedef struct gbc_output {
 typedef void (*gbc_output_function)(void *user, const gbc_output *output);
 
 /* Makes the ring, so it may compile. `type` is the cluster's record, and is copied. */
-gb_status gbc_host_create(gb_runtime *runtime, const struct gbc_type *type,
-                          gbc_output_function output, void *user, gbc_host **host);
+gb_status gbc_host_create(gb_runtime *runtime, const gbc_type *type, gbc_output_function output,
+                          void *user, gbc_host **host);
 void gbc_host_destroy(gbc_host *host); /* NULL is ignored */
 
 /* Takes a later record of the same type, with more handlers. */
-gb_status gbc_host_update_type(gbc_host *host, const struct gbc_type *type);
+gb_status gbc_host_update_type(gbc_host *host, const gbc_type *type);
 
 /* Not GB_OK, with the reason, once the ring has failed or lost a message. Every call then gives the
  * same. Destroy the host, make another, and adopt the shards again from their checkpoints. */
 gb_status gbc_host_check(const gbc_host *host);
 
-/* Starts a shard from a checkpoint, or with NULL as empty and at position 0. After a failure the
- * shard is not held: GB_ERROR_DAMAGED, GB_ERROR_MISMATCH for a checkpoint of something else, or
- * GB_ERROR_LIMIT, _QUOTA or _OUT_OF_MEMORY if there is no room for its actors. */
-gb_status gbc_host_adopt(gbc_host *host, uint32_t shard, const void *checkpoint, size_t size_bytes);
+/* From any thread: fails the host with GB_ERROR_CANCELLED, which ends a wait for its handlers. */
+void gbc_host_cancel(gbc_host *host);
+
+/* Starts a shard from a checkpoint, or with NULL as empty and at position 0. `epoch` is for its
+ * replies and records to carry. After a failure the shard is not held: GB_ERROR_DAMAGED,
+ * GB_ERROR_MISMATCH for a checkpoint of something else, or GB_ERROR_LIMIT, _QUOTA or _OUT_OF_MEMORY
+ * if there is no room for its actors. */
+gb_status gbc_host_adopt(gbc_host *host, uint32_t shard, uint64_t epoch, const void *checkpoint,
+                         size_t size_bytes);
 
 /* Writes the shard's checkpoint, at its present position, into a writer that is zeros or used. */
 gb_status gbc_host_capture(gbc_host *host, uint32_t shard, gbc_writer *checkpoint);
@@ -69,7 +73,7 @@ gb_status gbc_host_drop(gbc_host *host, uint32_t shard);
 /* Of the last entry that has taken effect, or been skipped. */
 uint64_t gbc_host_position(const gbc_host *host, uint32_t shard);
 
-typedef struct gbc_entry {
+typedef struct gbc_log_entry {
     uint32_t shard;
     uint64_t position; /* the stream's sequence number. One that the shard has passed is ignored */
     uint64_t time_ns;  /* the stream's timestamp, since 1970: the same on every replay */
@@ -77,21 +81,24 @@ typedef struct gbc_entry {
     size_t size_bytes;
 
     /* Set if the type's record was read from the server after this entry was received. Only then
-     * is a handler that the record lacks taken for a mistake, and the entry skipped. */
+     * is a handler that the record lacks, or a later format, taken for a mistake. */
     bool is_type_fresh;
+    /* Set by gbc_host_apply if it was skipped so. The record may grow, so only a checkpoint keeps
+     * a replay from judging it otherwise. */
+    bool wants_checkpoint;
 
     /* Set by gbc_host_apply. Any but GB_OK means that the entry has had no effect, and that the
      * shard must be given it again before any later one; its later ones in this call get
-     * GB_NOT_READY. A GBC_OUTPUT_WARNING has the reason for the last three:
+     * GB_NOT_READY. A GBC_OUTPUT_WARNING has the reason for the last two:
      *   GB_ERROR_NOT_FOUND    read the type's record, gbc_host_update_type, set `is_type_fresh`
-     *   GB_ERROR_UNSUPPORTED  this worker lacks its handler, or is too old to read it
+     *   GB_ERROR_UNSUPPORTED  this worker lacks its handler
      *   GB_ERROR_LIMIT        its new actors would pass rings.max_actors */
     gb_status status;
-} gbc_entry;
+} gbc_log_entry;
 
 /* Applies entries of shards that are held, each shard's in the order given, and returns when they
  * have been handled. Give it all that has arrived: shards share the waits. A result other than
  * GB_OK is that of gbc_host_check. */
-gb_status gbc_host_apply(gbc_host *host, gbc_entry *entries, size_t count);
+gb_status gbc_host_apply(gbc_host *host, gbc_log_entry *entries, size_t count);
 
 #endif
