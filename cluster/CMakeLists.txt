@@ -9,6 +9,7 @@ endif()
 add_library(gpubridge_cluster_objects OBJECT)
 gpubridge_target_defaults(gpubridge_cluster_objects)
 target_include_directories(gpubridge_cluster_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(gpubridge_cluster_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
 target_link_libraries(gpubridge_cluster_objects PUBLIC PkgConfig::NATS Threads::Threads m)
 
 # gpubridge_add_cluster_part(FOLDER sources...)
@@ -27,6 +28,8 @@ gpubridge_embed(gpubridge_cluster_objects gbc_mover_source launch/server/mover.c
 gpubridge_add_cluster_part(actor batch.c directory.c layout.c type.c)
 gpubridge_add_cluster_part(actor/send actors.c answer.c asks.c callbacks.c calls.c keeper.c outbox.c
   publisher.c wait.c)
+gpubridge_add_cluster_part(actor/host
+  admit.c apply.c checkpoint.c feed.c host.c ids.c outputs.c senders.c)
 gpubridge_add_cluster_part(worker lease.c worker.c)
 
 add_library(gpubridge_cluster SHARED)

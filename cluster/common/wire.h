@@ -30,6 +30,7 @@ typedef enum gbc_form {
     GBC_FORM_ACTOR_BATCH = 49,
     GBC_FORM_ACTOR_REPLIES = 50,
     GBC_FORM_ACTOR_RECORDS = 51,
+    GBC_FORM_ACTOR_CHECKPOINT = 52,
 } gbc_form;
 
 typedef struct gbc_writer {
