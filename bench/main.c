@@ -114,6 +114,8 @@ static const bench_row rows[] = {
     {"python.launch", bench_python, "cpu", NULL, "PyOpenCL on PoCL", "us"},
     {"python.fused", bench_python, "cpu", NULL, "NumPy, in blocks", "ms"},
     {"python.tell", bench_python, "cpu", NULL, "the same from C", "ms"},
+    {"cluster.launch", bench_cluster_launch, NULL, NULL, "a bare NATS request and reply", "us"},
+    {"cluster.copy", bench_cluster_copy, NULL, NULL, "bare NATS publishing", "ms"},
 };
 
 typedef struct options {

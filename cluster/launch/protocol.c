@@ -274,6 +274,12 @@ void gbc_request_add(gbc_writer *writer, const gbc_step *step)
     count_one_more(writer, REQUEST_COUNT_AT);
 }
 
+void gbc_request_add_written(gbc_writer *writer, const void *step, size_t size_bytes)
+{
+    gbc_put_bytes(writer, step, size_bytes);
+    count_one_more(writer, REQUEST_COUNT_AT);
+}
+
 void gbc_request_seal(gbc_writer *writer, const gbc_session_token *token, uint64_t number,
                       uint8_t slot)
 {

@@ -208,6 +208,7 @@ typedef struct gbc_request {
 /* A request is begun, given its steps, and sealed when its turn has come. */
 void gbc_request_begin(gbc_writer *writer);
 void gbc_request_add(gbc_writer *writer, const gbc_step *step);
+void gbc_request_add_written(gbc_writer *writer, const void *step, size_t size_bytes);
 void gbc_request_seal(gbc_writer *writer, const gbc_session_token *token, uint64_t number,
                       uint8_t slot);
 
