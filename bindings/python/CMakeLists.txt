@@ -8,6 +8,13 @@ add_library(gpubridge_python MODULE
   src/buffer.c
   src/capture.c
   src/catalog.c
+  src/cluster.c
+  src/cluster_actors.c
+  src/cluster_kind.c
+  src/cluster_library.c
+  src/cluster_opening.c
+  src/cluster_results.c
+  src/cluster_worker.c
   src/convert.c
   src/device.c
   src/dlpack.c
@@ -48,7 +55,11 @@ target_compile_definitions(gpubridge_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_compile_options(gpubridge_python PRIVATE -Wno-pedantic)
 # A tiny launch is mostly calls into the interpreter and the library.
 target_compile_options(gpubridge_python PRIVATE -fno-plt)
-target_link_libraries(gpubridge_python PRIVATE gpubridge Python::Module Threads::Threads m)
+target_link_libraries(gpubridge_python PRIVATE gpubridge Python::Module Threads::Threads m
+  ${CMAKE_DL_LIBS})
+if(TARGET gpubridge_cluster)
+  add_dependencies(gpubridge_python gpubridge_cluster) # which `import gpubridge.cluster` opens
+endif()
 
 set(package_dir ${PROJECT_BINARY_DIR}/python/gpubridge)
 set_target_properties(gpubridge_python PROPERTIES

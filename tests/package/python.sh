@@ -84,6 +84,17 @@ the_wheel_has_types_a_manual_and_licences_and_nothing_stray() {
     ! readelf -d "$package"/{bin/*,*.so,lib/*.so*,lib/gpubridge/*} | grep -E 'PATH.*[[:]/'
 }
 
+# With no URL, each gets as far as the library and no further.
+the_wheel_has_the_cluster_library_and_libnats_but_not_openssl() {
+  local lib
+  lib=$(package_in "$last")/lib
+  [[ -z $(echo "$lib"/lib{ssl,crypto}*) ]] || return
+  has_cluster || { [[ -z $(echo "$lib"/*{nats,cluster}*) ]]; return; }
+  ! within "$last" python -c 'import gpubridge.cluster as c; c.Cluster(",")' 2>errors &&
+    grep 'InvalidArgumentError.*servers' errors &&
+    ! within "$last" gpubridge cluster --nats , 2>errors && grep servers errors
+}
+
 another_version_on_the_library_path_is_ignored() {
   mkdir other && echo 'not a library' >"other/libgpubridge.so.${VERSION%%.*}" &&
     LD_LIBRARY_PATH=$scratch/other works_in "$last"
@@ -128,6 +139,7 @@ run_tests \
   one_wheel_serves_every_later_python \
   the_wheel_has_its_plugins_and_finds_them \
   the_wheel_has_types_a_manual_and_licences_and_nothing_stray \
+  the_wheel_has_the_cluster_library_and_libnats_but_not_openssl \
   another_version_on_the_library_path_is_ignored \
   the_command_keeps_its_exit_status_and_its_signals \
   the_cuda_extra_brings_an_nvrtc_that_the_plugin_finds \

@@ -123,7 +123,7 @@ class Listener:
                 if timeout == 0:
                     raise
         elif timeout == 0:
-            raise _errors.BusyError("earlier messages are waiting for room in the ring's queues")
+            raise _errors.BusyError("earlier messages are waiting for room in the actors' queues")
         self._senders += 1
         try:
             async with self._turn:

@@ -55,6 +55,10 @@
     X(trace)                                                                                       \
     X(sender)                                                                                      \
     X(ring)                                                                                        \
+    X(cluster_library)                                                                             \
+    X(cluster)                                                                                     \
+    X(cluster_worker)                                                                              \
+    X(cluster_actors)                                                                              \
     /* the end of the list */
 
 #define GBPY_DECLARE_PART(name) int gbpy_add_##name(PyObject *module);
@@ -135,6 +139,8 @@ typedef struct gbpy_runtime gbpy_runtime;
 
 typedef struct gbpy_kind {
     const char *name; /* "buffer", as in "the buffer is closed" */
+    /* Optional, for what stands as a runtime. What a forked child should do instead. */
+    const char *after_fork;
     /* Gives the handle up, once no call is using it. GB_ERROR_BUSY leaves the object open. */
     gb_status (*release)(void *handle);
     /* If so, `release` runs without the GIL, on any thread, and Ctrl-C ends the wait for it. */
@@ -205,7 +211,11 @@ void gbpy_drop(gbpy_object *object);
 /* close(). After Ctrl-C the object stays closed to new calls, and closing again goes on waiting. */
 int gbpy_close(gbpy_object *object);
 
-/* Its two ways. A thread that is inside a call or a callback takes the second, which does not wait.
+/* A `begin_close` that calls the object's method _begin_close. */
+int gbpy_announce_close(gbpy_object *object);
+
+/* close()'s two ways. A thread that is inside a call or a callback takes the second, which does not
+ * wait.
  */
 int gbpy_close_here(gbpy_object *object);
 int gbpy_close_elsewhere(gbpy_object *object);
@@ -226,6 +236,11 @@ typedef struct gbpy_setup {
  * an array can. close() then does all but free the runtime, which the last to let go does. */
 void gbpy_runtime_keep(gbpy_runtime *runtime);
 void gbpy_runtime_let_go(gbpy_runtime *runtime);
+
+/* ---- The log (notices.c) ---- */
+
+/* A gb_log_function that leads to Python's `logging`. It needs no GIL. */
+void gbpy_log(void *user, gb_log_level level, const char *component, const char *text);
 
 /* ---- Waiting (wait.c) ---- */
 

@@ -66,8 +66,7 @@ static bool start_courier(void)
     return has_started;
 }
 
-static void enqueue(void *Py_UNUSED(user), gb_log_level level, const char *component,
-                    const char *text)
+void gbpy_log(void *Py_UNUSED(user), gb_log_level level, const char *component, const char *text)
 {
     const size_t component_bytes = strlen(component) + 1;
     const size_t text_bytes = strlen(text) + 1;
@@ -145,7 +144,7 @@ typedef struct listener {
 
 static void amend(gbpy_setup *setup, gb_runtime_desc *desc)
 {
-    desc->log = enqueue;
+    desc->log = gbpy_log;
     desc->health_user = ((listener *)setup)->owner;
     desc->on_health = desc->health_user != NULL ? deliver_health : NULL;
 }

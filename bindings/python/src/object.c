@@ -43,10 +43,10 @@ int gbpy_check_open(const gbpy_object *object)
         return -1;
     }
     if (object->generation != gbpy_generation) {
-        return gbpy_check(gb_fail(GB_ERROR_FORKED,
-                                  "the %s belongs to the parent process; after a fork, make a new "
-                                  "Runtime",
-                                  object->kind->name));
+        const char *advice = object->runtime->base.kind->after_fork;
+        return gbpy_check(gb_fail(GB_ERROR_FORKED, "the %s belongs to the parent process; %s",
+                                  object->kind->name,
+                                  advice != NULL ? advice : "after a fork, make a new Runtime"));
     }
     const gbpy_object *closed = object->runtime->base.is_closed ? &object->runtime->base : object;
     if (is_closed(closed)) {
@@ -228,6 +228,13 @@ int gbpy_close(gbpy_object *object)
     const bool may_wait = object->users != 0 || object->kind->release_may_block;
     return may_wait && gbpy_this_thread.depth != 0 ? gbpy_close_elsewhere(object)
                                                    : gbpy_close_here(object);
+}
+
+int gbpy_announce_close(gbpy_object *object)
+{
+    PyObject *result = PyObject_CallMethod((PyObject *)object, "_begin_close", NULL);
+    Py_XDECREF(result);
+    return result != NULL ? 0 : -1;
 }
 
 static void finalize(PyObject *self)

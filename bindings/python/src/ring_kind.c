@@ -57,7 +57,7 @@ const gbpy_sender_kind gbpy_ring_kind = {
     .object = {.name = "ring",
                .release = destroy,
                .release_may_block = true,
-               .begin_close = gbpy_wake_coroutines},
+               .begin_close = gbpy_announce_close},
     .set_interrupt = gb_set_ring_interrupt,
     .last_refusal = gb_last_refusal,
     .tell = tell,

@@ -4,13 +4,6 @@
 
 PyTypeObject *gbpy_sender_type;
 
-int gbpy_wake_coroutines(gbpy_object *sender)
-{
-    PyObject *result = PyObject_CallMethod((PyObject *)sender, "_begin_close", NULL);
-    Py_XDECREF(result);
-    return result != NULL ? 0 : -1;
-}
-
 int gbpy_count_batch(const Py_buffer *ids, const Py_buffer *values, uint32_t value_bytes,
                      size_t *count)
 {

@@ -35,9 +35,6 @@ static inline const gbpy_sender_kind *gbpy_calls_of(const gbpy_object *sender)
     return (const gbpy_sender_kind *)sender->kind;
 }
 
-/* For the `begin_close` of its kind. */
-int gbpy_wake_coroutines(gbpy_object *sender);
-
 /* Counts an array of IDs, and checks that `values` has as many of that size. */
 int gbpy_count_batch(const Py_buffer *ids, const Py_buffer *values, uint32_t value_bytes,
                      size_t *count);
