@@ -12,6 +12,10 @@ endforeach()
 add_example(survive)
 target_sources(example-survive PRIVATE doomed_gpu.c)
 
+if(TARGET gpubridge::cluster)
+  add_example(branch gpubridge::cluster)
+endif()
+
 pkg_check_modules(PNG QUIET IMPORTED_TARGET libpng>=1.6)
 if(PNG_FOUND AND TARGET gpubridge::command)
   add_example(photo PkgConfig::PNG)

@@ -16,3 +16,7 @@ if(TARGET example-sensors)
   add_examples_test(examples-actors "test_actors.Bank;test_actors.Sensors")
   add_examples_test(examples-actors-devices test_actors.Devices LABELS slow)
 endif()
+# The cluster's own tests are what runs under the sanitizers.
+if(TARGET example-branch AND NOT GPUBRIDGE_SANITIZE)
+  add_examples_test(cluster-demo test_cluster_demo)
+endif()
