@@ -116,6 +116,8 @@ static const bench_row rows[] = {
     {"python.tell", bench_python, "cpu", NULL, "the same from C", "ms"},
     {"cluster.launch", bench_cluster_launch, NULL, NULL, "a bare NATS request and reply", "us"},
     {"cluster.copy", bench_cluster_copy, NULL, NULL, "bare NATS publishing", "ms"},
+    {"cluster.tell", bench_cluster_tell, "cpu", NULL, "an acknowledged JetStream publish", "ns"},
+    {"cluster.ask", bench_cluster_ask, "cpu", NULL, "an acknowledged JetStream publish", "us"},
 };
 
 typedef struct options {

@@ -15,3 +15,8 @@ void bench_cluster_tell(const bench_row *row)
 {
     bench_cluster_launch(row);
 }
+
+void bench_cluster_ask(const bench_row *row)
+{
+    bench_cluster_launch(row);
+}

@@ -15,3 +15,4 @@ function(gpubridge_add_cluster_test name)
 endfunction()
 
 add_subdirectory(link)
+add_subdirectory(send)

@@ -1,0 +1,563 @@
+/* The sending side of cluster actors, against a real server and an owner that the test plays. */
+#include "actor/send/handle.h"
+#include "cluster/send/owner.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { NO_LIMIT = -1, THREADS = 4, TELLS_PER_THREAD = 20000, ACTORS = 50 };
+
+static test_server server;
+static test_owner owner;
+static gb_cluster_actors *actors;
+static const uint8_t bulk[GB_MAX_MESSAGE_BYTES];
+
+static void begin(uint32_t shard_count)
+{
+    owner = owner_start(server.url, shard_count);
+    assert_ok(gb_cluster_actors_open(owner.cluster, OWNED_TYPE, PATIENCE_NS, &actors));
+}
+
+static void begin_with_log(uint32_t shard_count)
+{
+    begin(shard_count);
+    owner_make_log(&owner, NO_LIMIT, true);
+}
+
+static void end(void)
+{
+    assert_ok(gb_cluster_actors_close(actors, PATIENCE_NS));
+    owner_stop(&owner);
+}
+
+static gb_cluster_actors_stats stats(void)
+{
+    gb_cluster_actors_stats counts = {.struct_size = sizeof counts};
+    assert_ok(gb_cluster_actors_get_stats(actors, &counts));
+    return counts;
+}
+
+static gb_status tell(uint64_t id, int32_t amount)
+{
+    return gb_cluster_tell(actors, id, ADD, GB_BYTES(amount), PATIENCE_NS);
+}
+
+static int32_t amount_at(const gbc_run *run, size_t index)
+{
+    int32_t amount = 0;
+    memcpy(&amount, run->messages + index * sizeof amount, sizeof amount);
+    return amount;
+}
+
+static bool flush_fails_with(const char *words)
+{
+    return gb_cluster_flush(actors, 0) == GB_ERROR_TIMEOUT && strstr(gb_last_error(), words);
+}
+
+/* ---- Tells ---- */
+
+static void *tell_in_order(void *user)
+{
+    const int32_t thread = *(int32_t *)user;
+    gb_status status = GB_OK;
+    for (int32_t count = 0; count < TELLS_PER_THREAD && status == GB_OK; count++) {
+        status = tell((uint64_t)count % ACTORS, count / ACTORS * THREADS + thread);
+        if (count % 5000 == 4999 && status == GB_OK) {
+            status = gb_cluster_flush(actors, PATIENCE_NS);
+        }
+    }
+    return status ? user : NULL;
+}
+
+static void each_threads_messages_are_logged_once_in_order_in_batches_that_fit(void **state)
+{
+    (void)state;
+    begin_with_log(4);
+    pthread_t threads[THREADS];
+    int32_t numbers[THREADS];
+    for (int32_t index = 0; index < THREADS; index++) {
+        numbers[index] = index;
+        assert_int_equal(pthread_create(&threads[index], NULL, tell_in_order, &numbers[index]), 0);
+    }
+    for (size_t index = 0; index < THREADS; index++) {
+        void *failure = NULL;
+        pthread_join(threads[index], &failure);
+        assert_null(failure);
+    }
+    const gb_cluster_actors_stats counts = stats();
+    assert_int_equal(counts.acknowledged, THREADS * TELLS_PER_THREAD);
+    assert_int_equal(counts.queued + counts.queued_bytes, 0);
+
+    int32_t seen[ACTORS][THREADS] = {{0}};
+    size_t total = 0;
+    for (uint64_t batch = 0; batch < counts.batches; batch++) {
+        const gbc_run *run = owner_next(&owner)->runs;
+        for (size_t index = 0; index < run->count; index++, total++) {
+            const int32_t amount = amount_at(run, index);
+            assert_int_equal(gbc_shard_of(run->ids[index], 4), owner.shard);
+            assert_int_equal(amount / THREADS, seen[run->ids[index]][amount % THREADS]++);
+        }
+    }
+    assert_int_equal(total, THREADS * TELLS_PER_THREAD);
+    end();
+}
+
+static void a_tell_goes_without_a_flush_and_says_where_the_log_had_got_to(void **state)
+{
+    (void)state;
+    begin_with_log(1);
+    assert_ok(tell(7, 1));
+    assert_int_equal(owner_next(&owner)->runs[0].ids[0], 7);
+    assert_ok(gb_cluster_actors_close(actors, PATIENCE_NS));
+
+    const uint64_t first_sender = owner.batch->head.sender;
+    assert_ok(gb_cluster_actors_open(owner.cluster, OWNED_TYPE, PATIENCE_NS, &actors));
+    assert_ok(tell(7, 2));
+    do {
+        owner.numbers[0] = 0;
+    } while (owner_next(&owner)->head.sender == first_sender);
+    assert_true(owner.batch->head.after > 0);
+    end();
+}
+
+static void bad_calls_are_refused_and_queue_nothing(void **state)
+{
+    (void)state;
+    begin(1);
+    const int32_t amount = 1;
+    int32_t small = 0;
+    gb_kind kind = 0;
+    gb_cluster_actors *other = NULL;
+    assert_fails(gb_cluster_actors_open(owner.cluster, "a.b", 0, &other), GB_ERROR_NOT_FOUND,
+                 "no worker has offered the actor type 'a.b'");
+    assert_fails(gb_cluster_actors_open(owner.cluster, "", PATIENCE_NS, &other),
+                 GB_ERROR_INVALID_ARGUMENT, "an ID");
+    assert_fails(gb_cluster_tell(NULL, 1, ADD, GB_BYTES(amount), 0), GB_ERROR_INVALID_ARGUMENT,
+                 "NULL");
+    assert_fails(gb_cluster_tell(actors, 1, 2, GB_BYTES(amount), 0), GB_ERROR_NOT_FOUND, "kind 2");
+    assert_fails(gb_cluster_tell(actors, 1, ADD, GB_BYTES(bulk), 0), GB_ERROR_INVALID_ARGUMENT,
+                 "'add' has 4 bytes, and not 1024");
+    assert_fails(gb_cluster_tell(actors, 1, ADD, NULL, 4, 0), GB_ERROR_INVALID_ARGUMENT, "NULL");
+    assert_fails(gb_cluster_ask(actors, 1, ADD, GB_BYTES(amount), GB_BYTES(small), NULL, 0),
+                 GB_ERROR_INVALID_ARGUMENT, "reply of 'add' has 8 bytes");
+    assert_fails(gb_cluster_read_state(actors, 1, GB_BYTES(small), 0), GB_ERROR_INVALID_ARGUMENT,
+                 "state");
+    assert_fails(gb_cluster_tell_batch(actors, GB_DESC(gb_messages, .count = 1), 0, NULL),
+                 GB_ERROR_INVALID_ARGUMENT, "no IDs");
+    assert_fails(
+        gb_cluster_ask_async(actors, GB_DESC(gb_messages, .count = 0), NULL, NULL, 0, NULL),
+        GB_ERROR_INVALID_ARGUMENT, "function");
+    assert_fails(gb_cluster_find_kind(actors, "new", &kind), GB_ERROR_NOT_FOUND, "'new'");
+    assert_int_equal(stats().queued, 0);
+
+    const gb_cluster_type_info *before = NULL;
+    const gb_cluster_type_info *after = NULL;
+    assert_ok(gb_cluster_actors_get_type(actors, &before));
+    owner_add_handler(&owner, "new");
+    assert_ok(gb_cluster_find_kind(actors, "new", &kind));
+    assert_ok(gb_cluster_actors_get_type(actors, &after));
+    assert_true(kind == 2 && before->handler_count == 2 && after->handler_count == 3);
+    end();
+}
+
+static bool says_yes(void *user)
+{
+    return ++*(int *)user > 0;
+}
+
+static void a_full_queue_pushes_back_and_waits_can_be_interrupted(void **state)
+{
+    (void)state;
+    begin(2);
+    gb_status status = GB_OK;
+    size_t taken = 0;
+    for (; status == GB_OK; taken += status == GB_OK) {
+        status = gb_cluster_tell(actors, taken, BULK, GB_BYTES(bulk), 0);
+    }
+    assert_status(status, GB_ERROR_BUSY);
+    assert_in_range(taken * sizeof bulk, GBC_MOST_QUEUED_BYTES * 9 / 10, GBC_MOST_QUEUED_BYTES);
+    assert_fails(gb_cluster_tell(actors, 0, BULK, GB_BYTES(bulk), 1), GB_ERROR_TIMEOUT,
+                 "will not take effect");
+    assert_int_equal(stats().queued, taken);
+    assert_eventually(flush_fails_with("stream not found"));
+
+    int polls = 0;
+    gb_cluster_actors *other = NULL;
+    gb_set_cluster_interrupt(says_yes, &polls);
+    assert_fails(gb_cluster_flush(actors, GB_WAIT_FOREVER), GB_ERROR_TIMEOUT, "still being sent");
+    assert_fails(gb_cluster_release_actor(actors, 1, GB_WAIT_FOREVER), GB_ERROR_TIMEOUT,
+                 "not queued");
+    assert_status(gb_cluster_actors_open(owner.cluster, "b", GB_WAIT_FOREVER, &other),
+                  GB_ERROR_NOT_FOUND);
+    assert_fails(gb_cluster_actors_close(actors, GB_WAIT_FOREVER), GB_ERROR_TIMEOUT,
+                 "once or not at all");
+    gb_set_cluster_interrupt(NULL, NULL);
+    assert_int_equal(polls, 4);
+    owner_stop(&owner);
+}
+
+static void a_batch_is_tried_until_a_full_stream_has_room(void **state)
+{
+    (void)state;
+    begin(1);
+    owner_make_log(&owner, 512, true);
+    assert_ok(gb_cluster_tell(actors, 1, BULK, GB_BYTES(bulk), 0));
+    assert_eventually(flush_fails_with("the log's stream refuses"));
+    assert_ok(tell(1, 5));
+    owner_make_log(&owner, NO_LIMIT, true);
+    assert_ok(gb_cluster_flush(actors, PATIENCE_NS));
+    assert_int_equal(owner_next(&owner)->runs[0].kind, BULK);
+    assert_int_equal(amount_at(owner_next(&owner)->runs, 0), 5);
+    assert_true(stats().retries > 0);
+    end();
+}
+
+/* As if the connection had dropped and come back. */
+static void hint_at_losses(void)
+{
+    owner.cluster->reconnections++;
+}
+
+static void a_batch_whose_acknowledgement_is_lost_is_repeated_unchanged(void **state)
+{
+    (void)state;
+    begin(1);
+    owner_make_log(&owner, NO_LIMIT, false);
+    assert_ok(tell(1, 5));
+    owner_next(&owner);
+    assert_ok(tell(1, 6));
+    assert_true(flush_fails_with("2 messages"));
+    owner_make_log(&owner, NO_LIMIT, true);
+    assert_ok(gb_cluster_flush(actors, PATIENCE_NS));
+    assert_int_equal(amount_at(owner_next(&owner)->runs, 0), 6);
+    assert_true(owner.repeats > 0);
+    assert_int_equal(stats().acknowledged, 2);
+    end();
+}
+
+static void a_batch_that_its_shard_may_have_forgotten_is_reported(void **state)
+{
+    (void)state;
+    begin(1);
+    owner_make_log(&owner, NO_LIMIT, false);
+    assert_ok(tell(1, 5));
+    owner_next(&owner);
+    gbc_publisher_assume_kept(actors->publisher, 0);
+    owner_make_log(&owner, NO_LIMIT, true);
+    hint_at_losses();
+    assert_fails(gb_cluster_flush(actors, PATIENCE_NS), GB_ERROR_DATA_LOST, "once or not at all");
+    assert_int_equal(stats().acknowledged, 0);
+    assert_status(gb_cluster_actors_close(actors, PATIENCE_NS), GB_ERROR_DATA_LOST);
+    owner_stop(&owner);
+}
+
+static void messages_outlast_a_restart_of_the_server(void **state)
+{
+    (void)state;
+    begin_with_log(1);
+    assert_ok(tell(1, 0));
+    assert_ok(gb_cluster_flush(actors, PATIENCE_NS));
+    assert_ok(tell(1, 1));
+    server_halt(&server, SIGTERM);
+    assert_ok(tell(1, 2));
+    assert_eventually(flush_fails_with("no connection"));
+    server_resume(&server);
+    assert_ok(gb_cluster_flush(actors, PATIENCE_NS));
+    for (int32_t wanted = 0; wanted < 3;) {
+        const gbc_run *run = owner_next(&owner)->runs;
+        for (size_t index = 0; index < run->count; index++) {
+            assert_int_equal(amount_at(run, index), wanted++);
+        }
+    }
+    end();
+}
+
+static void count_outcome(void *user, gb_status status)
+{
+    ((atomic_int *)user)[status == GB_OK]++;
+}
+
+static void a_shards_dropped_batches_do_not_hold_up_anothers(void **state)
+{
+    (void)state;
+    begin(1);
+    atomic_int outcomes[2] = {0}; /* dropped, and logged */
+    for (uint64_t index = 0; index < 6; index++) {
+        gbc_writer batch = {0};
+        gbc_draft_write(&(gbc_draft){0},
+                        &(gbc_batch_head){.sender = index % 2, .number = index / 2 + 1}, &batch);
+        assert_ok(
+            gbc_publisher_post(actors->publisher, index % 2, 0, &batch, count_outcome, outcomes));
+    }
+    gbc_publisher_drop(actors->publisher, 0);
+    assert_int_equal(outcomes[0], 3);
+    owner_make_log(&owner, NO_LIMIT, true);
+    assert_eventually(outcomes[1] == 3);
+    for (int count = 0; count < 3; count++) {
+        assert_int_equal(owner_next(&owner)->head.sender, 1);
+    }
+    end();
+}
+
+/* ---- Asks ---- */
+
+typedef struct heard {
+    atomic_int count;
+    gb_result last; /* the rest can be read once `count` has risen */
+    int64_t value;
+    char sentence[512];
+} heard;
+
+static void hear(void *user, const gb_result *result)
+{
+    heard *seen = user;
+    seen->last = *result;
+    seen->value = result->size_bytes == sizeof seen->value ? *(const int64_t *)result->bytes : 0;
+    snprintf(seen->sentence, sizeof seen->sentence, "%s", result->status ? gb_last_error() : "");
+    seen->count++;
+}
+
+static gb_status ask_later(gb_result_function on_reply, heard *seen, uint64_t reply_timeout_ns)
+{
+    return gb_cluster_ask_async(actors,
+                                GB_DESC(gb_messages, .kind = ADD, .count = 1, .ids = &(uint64_t){7},
+                                        .messages = &(int32_t){1}, .message_bytes = sizeof(int32_t),
+                                        .tags = &(uint64_t){99},
+                                        .reply_timeout_ns = reply_timeout_ns),
+                                on_reply, seen, 0, NULL);
+}
+
+static uint64_t next_ask(void)
+{
+    return owner_next_of(&owner, GBC_ASK)->head.number;
+}
+
+static void reply_with(uint64_t number, uint32_t index, int64_t value)
+{
+    owner_reply(&owner, number,
+                (gbc_reply){.index = index, .bytes = &value, .size_bytes = sizeof value});
+}
+
+static void refuse_with(uint64_t number, uint32_t index, gb_status status, int32_t code)
+{
+    owner_reply(&owner, number, (gbc_reply){.index = index, .status = status, .code = code});
+}
+
+static void *play_owner(void *user)
+{
+    uint64_t number = next_ask();
+    reply_with(number, owner.run->first, 42);
+    number = next_ask();
+    refuse_with(number, owner.run->first, GB_ERROR_HANDLER, -5);
+    number = next_ask();
+    reply_with(number, owner.run->first + 2, 30);
+    refuse_with(number, owner.run->first + 1, GB_ERROR_HANDLER, 8);
+    reply_with(number, owner.run->first, 10);
+    number = next_ask();
+    owner_reply(&owner, number,
+                (gbc_reply){.index = owner.run->first, .bytes = "x", .size_bytes = 1});
+    refuse_with(owner_next_of(&owner, GBC_READ)->head.number, GBC_WHOLE_BATCH, GB_ERROR_DATA_LOST,
+                0);
+    number = owner_next_of(&owner, GBC_READ)->head.number;
+    reply_with(number, owner.run->first, 77);
+    number = owner_next_of(&owner, GBC_RELEASE)->head.number;
+    refuse_with(number, owner.run->first, GB_ERROR_NOT_FOUND, 0);
+    return user;
+}
+
+static void each_waiting_call_gets_its_own_reply_or_refusal(void **state)
+{
+    (void)state;
+    begin_with_log(1);
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, play_owner, NULL), 0);
+    const int32_t amounts[3] = {0};
+    int64_t totals[3] = {0};
+    int32_t code = 0;
+    assert_ok(tell(7, 1));
+    assert_ok(gb_cluster_ask(actors, 7, ADD, amounts, 4, totals, 8, &code, PATIENCE_NS));
+    assert_int_equal(totals[0], 42);
+    assert_fails(gb_cluster_ask(actors, 7, ADD, amounts, 4, GB_NO_BYTES, &code, PATIENCE_NS),
+                 GB_ERROR_HANDLER, "code -5");
+    assert_int_equal(code, -5);
+
+    gb_status statuses[3];
+    const gb_messages *batch = GB_DESC(gb_messages, .count = 3, .ids = (uint64_t[]){1, 2, 3},
+                                       .messages = amounts, .message_bytes = sizeof *amounts);
+    assert_fails(gb_cluster_ask_batch(actors, batch, totals, 8, statuses, PATIENCE_NS),
+                 GB_ERROR_HANDLER, "actor 2 ");
+    assert_true(statuses[0] == GB_OK && statuses[1] == GB_ERROR_HANDLER && statuses[2] == GB_OK);
+    assert_true(totals[0] == 10 && totals[2] == 30);
+    assert_fails(gb_cluster_ask(actors, 7, ADD, amounts, 4, totals, 8, NULL, PATIENCE_NS),
+                 GB_ERROR_DAMAGED, "wrong size");
+    assert_ok(gb_cluster_read_state(actors, 7, totals, 8, PATIENCE_NS));
+    assert_int_equal(totals[0], 77);
+    assert_fails(gb_cluster_release_actor(actors, 7, PATIENCE_NS), GB_ERROR_NOT_FOUND,
+                 "no such actor");
+    pthread_join(thread, NULL);
+    end();
+}
+
+static void late_repeated_and_fenced_replies_are_dropped(void **state)
+{
+    (void)state;
+    begin(1);
+    const int32_t amount = 1;
+    int64_t total = 0;
+    assert_fails(gb_cluster_ask(actors, 7, ADD, GB_BYTES(amount), GB_BYTES(total), NULL, 1),
+                 GB_ERROR_TIMEOUT, "may yet take effect");
+    owner_make_log(&owner, NO_LIMIT, true);
+    owner.epoch = 2;
+    reply_with(next_ask(), 0, 1);
+    assert_eventually(stats().dropped_replies == 1);
+    assert_int_equal(total, 0);
+
+    heard seen = {0};
+    assert_ok(ask_later(hear, &seen, 0));
+    const uint64_t number = next_ask();
+    assert_int_equal(owner.batch->head.answered_below, number);
+    owner.epoch = 1;
+    reply_with(number, 0, 2);
+    gbc_writer garbage = {0};
+    gbc_writer_begin(&garbage, GBC_FORM_ACTOR_REPLIES);
+    owner_send(&owner, owner.batch->head.inbox, &garbage);
+    owner.epoch = 3;
+    reply_with(number, 0, 3);
+    reply_with(number, 0, 4);
+    assert_eventually(stats().dropped_replies == 3 && seen.count == 1);
+    assert_true(seen.value == 3 && seen.last.tag == 99 && seen.last.actor == 7);
+
+    assert_ok(ask_later(hear, &seen, GBC_MILLISECOND));
+    assert_eventually(seen.count == 2);
+    assert_int_equal(seen.last.status, GB_ERROR_TIMEOUT);
+    assert_contains(seen.sentence, "had not replied when the time ran out");
+    assert_int_equal(stats().timeouts, 2);
+    end();
+    assert_int_equal(seen.count, 2);
+}
+
+static void a_lost_reply_is_asked_for_again_and_its_ask_is_not(void **state)
+{
+    (void)state;
+    begin_with_log(1);
+    heard seen = {0};
+    assert_ok(ask_later(hear, &seen, 0));
+    const uint64_t number = next_ask();
+    const gbc_batch *recall = owner_next(&owner);
+    assert_true(recall->entry_count == 1 && recall->runs[0].action == GBC_RECALL);
+    assert_true(recall->runs[0].ids[0] == number && recall->head.answered_below == number);
+    refuse_with(number, GBC_WHOLE_BATCH, GB_ERROR_DATA_LOST, 0);
+    assert_eventually(seen.count == 1);
+    assert_contains(seen.sentence, "has taken effect, but its reply is lost");
+    end();
+}
+
+static void hear_and_try_to_wait(void *user, const gb_result *result)
+{
+    const bool is_refused = gb_cluster_flush(actors, PATIENCE_NS) == GB_ERROR_BUSY &&
+                            gb_cluster_release_actor(actors, 1, PATIENCE_NS) == GB_ERROR_BUSY &&
+                            gb_cluster_subscribe(actors, NULL, NULL) == GB_ERROR_BUSY &&
+                            gb_cluster_actors_close(actors, PATIENCE_NS) == GB_ERROR_BUSY;
+    ((heard *)user)->count += is_refused && tell(result->actor, 123) == GB_OK;
+}
+
+static void closing_waits_for_callbacks_and_for_what_they_send(void **state)
+{
+    (void)state;
+    begin_with_log(1);
+    heard seen = {0};
+    assert_ok(ask_later(hear_and_try_to_wait, &seen, 0));
+    reply_with(next_ask(), 0, 1);
+    assert_ok(gb_cluster_actors_close(actors, PATIENCE_NS));
+    assert_int_equal(seen.count, 1);
+    owner_next_of(&owner, GBC_TELL);
+    assert_int_equal(amount_at(owner.run, 0), 123);
+    owner_stop(&owner);
+}
+
+static void awaited_replies_are_bounded_and_closing_cancels_each_once(void **state)
+{
+    (void)state;
+    begin_with_log(2);
+    enum { COUNT = GBC_MOST_AWAITED_BYTES / GB_MAX_MESSAGE_BYTES };
+    uint64_t *zeros = checked_calloc((size_t)COUNT * GB_MAX_MESSAGE_BYTES);
+    const gb_messages *batch = GB_DESC(gb_messages, .kind = BULK, .count = COUNT, .ids = zeros,
+                                       .messages = zeros, .message_bytes = GB_MAX_MESSAGE_BYTES);
+    heard seen = {0};
+    size_t taken = 0;
+    assert_fails(gb_cluster_ask_async(actors, batch, hear, &seen, 0, &taken), GB_ERROR_BUSY,
+                 "too many replies");
+    free(zeros);
+    assert_in_range(taken, COUNT / 2, COUNT - 1);
+    assert_ok(tell(1, 1));
+    assert_ok(gb_cluster_flush(actors, PATIENCE_NS));
+    assert_fails(gb_cluster_actors_close(actors, 0), GB_ERROR_TIMEOUT,
+                 "all messages are in the log");
+    assert_int_equal(seen.count, taken);
+    assert_true(seen.last.status == GB_ERROR_CANCELLED && seen.last.tag == taken - 1);
+    assert_contains(seen.sentence, "is in the log, and takes effect");
+    owner_stop(&owner);
+}
+
+static void emit(uint64_t epoch, uint64_t position, int64_t value)
+{
+    gbc_token type;
+    assert_ok(gbc_token_from(OWNED_TYPE, &type));
+    gbc_writer writer = {0};
+    gbc_records_begin(&writer, &(gbc_records_head){.epoch = epoch, .position = position});
+    gbc_put_record(
+        &writer, &(gbc_record){.actor = 7, .tag = 3, .bytes = &value, .size_bytes = sizeof value});
+    owner_send(&owner, gbc_records_subject(owner.cluster, &type).text, &writer);
+}
+
+static void add_up(void *user, const gb_result *result)
+{
+    const bool is_right =
+        result->kind == GB_RESULT_RECORD && result->actor == 7 && result->tag == 3;
+    *(_Atomic int64_t *)user += is_right ? *(const int64_t *)result->bytes : -1000;
+}
+
+static void records_come_once_though_a_replay_or_a_fenced_owner_repeats_them(void **state)
+{
+    (void)state;
+    begin(1);
+    _Atomic int64_t sum = 0;
+    assert_ok(gb_cluster_subscribe(actors, add_up, (void *)&sum));
+    emit(1, 5, 1);
+    emit(1, 5, 2);
+    emit(2, 5, 4);
+    emit(1, 6, 8);
+    emit(2, 6, 16);
+    assert_eventually(sum >= 16);
+    assert_ok(gb_cluster_subscribe(actors, NULL, NULL));
+    emit(2, 7, 32);
+    assert_int_equal(stats().records, 3);
+    end();
+    assert_int_equal(sum, 1 + 2 + 16);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(messages_outlast_a_restart_of_the_server),
+        cmocka_unit_test(each_threads_messages_are_logged_once_in_order_in_batches_that_fit),
+        cmocka_unit_test(a_tell_goes_without_a_flush_and_says_where_the_log_had_got_to),
+        cmocka_unit_test(bad_calls_are_refused_and_queue_nothing),
+        cmocka_unit_test(a_full_queue_pushes_back_and_waits_can_be_interrupted),
+        cmocka_unit_test(a_batch_is_tried_until_a_full_stream_has_room),
+        cmocka_unit_test(a_batch_whose_acknowledgement_is_lost_is_repeated_unchanged),
+        cmocka_unit_test(a_batch_that_its_shard_may_have_forgotten_is_reported),
+        cmocka_unit_test(a_shards_dropped_batches_do_not_hold_up_anothers),
+        cmocka_unit_test(each_waiting_call_gets_its_own_reply_or_refusal),
+        cmocka_unit_test(late_repeated_and_fenced_replies_are_dropped),
+        cmocka_unit_test(a_lost_reply_is_asked_for_again_and_its_ask_is_not),
+        cmocka_unit_test(closing_waits_for_callbacks_and_for_what_they_send),
+        cmocka_unit_test(awaited_replies_are_bounded_and_closing_cancels_each_once),
+        cmocka_unit_test(records_come_once_though_a_replay_or_a_fenced_owner_repeats_them),
+    };
+    server_start(&server, "max_payload: 32768");
+    const int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    server_remove(&server);
+    return failures;
+}
