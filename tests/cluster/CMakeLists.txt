@@ -16,3 +16,4 @@ endfunction()
 
 add_subdirectory(link)
 add_subdirectory(send)
+add_subdirectory(host)

@@ -1,6 +1,8 @@
 /* Takes entries through their rounds. */
 #include "actor/host/parts.h"
 
+#include <gpubridge/interrupt.h>
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -101,6 +103,12 @@ static gb_status list_work(gbc_host *host, worklist *work, size_t count)
     return GB_OK;
 }
 
+static bool is_cancelled(void *user)
+{
+    const gbc_host *host = user;
+    return atomic_load(&host->is_cancelled);
+}
+
 gb_status gbc_host_apply(gbc_host *host, gbc_log_entry *entries, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -114,10 +122,12 @@ gb_status gbc_host_apply(gbc_host *host, gbc_log_entry *entries, size_t count)
     }
     worklist work = {.entries = entries, .following = lists, .shards = lists + count};
     gb_status status = list_work(host, &work, count);
+    gb_set_ring_interrupt(is_cancelled, host);
     while (status == GB_OK && work.shard_count > 0) {
         status = gbc_host_check(host);
         status = status == GB_OK ? run_round(host, &work) : status;
     }
+    gb_set_ring_interrupt(NULL, NULL);
     free(lists);
     return gbc_host_fail(host, status);
 }

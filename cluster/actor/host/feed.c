@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A wait is made of these, so that it can be cancelled. */
-#define SLICE_NS (50 * GBC_MILLISECOND)
+/* Waits go on after this. One for ever would end at a stall, which may be just a slow handler. */
+#define PATIENCE_NS (3600 * GBC_SECOND)
 
 enum { LONGEST_ASK_RUN = 1024, SHARD_SHIFT = 48 };
 
@@ -59,7 +59,7 @@ static gb_status settle(gbc_host *host)
     gb_status status = GB_NOT_READY;
     while (status == GB_NOT_READY) {
         GBC_TRY(gbc_host_check(host));
-        status = gb_ring_settle(host->ring, SLICE_NS);
+        status = gb_ring_settle(host->ring, PATIENCE_NS);
     }
     GBC_TRY(status);
     /* One call gets all that is ready. */
@@ -133,7 +133,7 @@ static gb_status feed_messages(gbc_host *host, gbc_job *job, const gbc_run *run)
             allowed == 0 ? GB_ERROR_BUSY
             : run->action == GBC_ASK
                 ? offer_asks(host, part, first_tag + done * stride_bytes, stride_bytes, &taken)
-                : gb_actor_tell_batch(host->ring, &part, SLICE_NS, &taken);
+                : gb_actor_tell_batch(host->ring, &part, PATIENCE_NS, &taken);
         done += taken;
         host->fed += taken;
         GBC_TRY(status == GB_ERROR_BUSY || status == GB_ERROR_TIMEOUT ? settle(host) : status);

@@ -384,6 +384,63 @@ static void a_hung_device_wakes_askers_and_senders_and_lets_the_runtime_end(void
     assert_int_equal(tear_down(state), 0);
 }
 
+static void count_tell(void *user, const gb_result *result)
+{
+    uint32_t *next_serial = user;
+    assert_int_equal(result->kind, GB_RESULT_TELL);
+    assert_same_bytes(result->bytes, next_serial, sizeof *next_serial);
+    ++*next_serial;
+}
+
+static void diverted_tells_come_once_across_a_loss(void **state)
+{
+    (void)state;
+    enum { PAY = 1, EACH_TIME = 20 };
+    START(NULL);
+    ring = new_ring((gb_ring_desc){.type = "account",
+                                   .flags = GB_RING_SPAWN_ON_MESSAGE | GB_RING_DIVERT_TELLS});
+    uint32_t drained = 0;
+    for (uint64_t serial = 0; serial < (uint64_t)2 * EACH_TIME; serial++) {
+        if (serial == EACH_TIME) {
+            assert_ok(gb_ring_settle(ring, PATIENCE_NS));
+            assert_ok(gb_ring_drain(ring, count_tell, &drained, EACH_TIME / 2, 0));
+            fickle_lose(ONE);
+        }
+        assert_ok(gb_actor_tell(ring, 1, PAY, GB_BYTES(serial), PATIENCE_NS));
+    }
+    assert_eventually(stats_of(ring).recoveries == 1);
+    assert_ok(gb_ring_settle(ring, PATIENCE_NS));
+    assert_ok(gb_ring_drain(ring, count_tell, &drained, SIZE_MAX, 0));
+    assert_int_equal(drained, 2 * EACH_TIME);
+}
+
+static void batches_of_reads_and_releases_outlast_a_loss(void **state)
+{
+    (void)state;
+    START(NULL);
+    begin((gb_ring_desc){0});
+    enum { COUNT = 100 }; /* more than an inbox takes */
+    uint64_t ids[COUNT];
+    for (uint64_t i = 0; i < COUNT; i++) {
+        ids[i] = i % ACTORS;
+    }
+    tally states[COUNT];
+    fickle_fail(ONE, FICKLE_SUBMIT, GB_ERROR_DEVICE_LOST, 0, 1);
+    assert_ok(gb_actor_read_batch(ring, ids, COUNT, states, sizeof *states, NULL));
+    for (size_t i = 0; i < COUNT; i++) {
+        assert_same_bytes(&states[i], &actors[ids[i]], sizeof *states);
+    }
+    assert_eventually(!stats_of(ring).is_awake);
+    bool found[COUNT];
+    fickle_fail(TWO, FICKLE_SUBMIT, GB_ERROR_DEVICE_LOST, 0, 1);
+    assert_ok(gb_actor_release_batch(ring, ids, COUNT, found));
+    for (size_t i = 0; i < COUNT; i++) {
+        assert_int_equal(found[i], i < ACTORS);
+    }
+    assert_int_equal(stats_of(ring).actors, 0);
+    assert_int_equal(fickle_faults(), 2);
+}
+
 int run_fault_tests(void)
 {
     const struct CMUnitTest tests[] = {
@@ -402,6 +459,8 @@ int run_fault_tests(void)
         TEST(a_replay_makes_room_for_the_actors_spawned_since_the_checkpoint),
         TEST(a_handler_that_awaits_a_lost_partner_does_not_hold_up_the_rollback),
         TEST(a_restored_or_moved_ring_has_a_checkpoint),
+        TEST(diverted_tells_come_once_across_a_loss),
+        TEST(batches_of_reads_and_releases_outlast_a_loss),
     };
     return cmocka_run_group_tests_name("faults", tests, NULL, NULL);
 }
