@@ -31,6 +31,9 @@ typedef enum gbc_form {
     GBC_FORM_ACTOR_REPLIES = 50,
     GBC_FORM_ACTOR_RECORDS = 51,
     GBC_FORM_ACTOR_CHECKPOINT = 52,
+    GBC_FORM_SHARD = 60,
+    GBC_FORM_CHUNK = 61,
+    GBC_FORM_OUTBOX = 62,
 } gbc_form;
 
 typedef struct gbc_writer {

@@ -1,4 +1,5 @@
 /* Starts, drains and stops a worker's services. */
+#include "actor/shard/service.h"
 #include "launch/server/service.h"
 #include "worker/lease.h"
 
@@ -9,8 +10,7 @@
 
 static const gbc_service *const services[GBC_MOST_SERVICES] = {
     &gbc_launch_service,
-
-    NULL, /* actors */
+    &gbc_actor_service,
 };
 
 static gb_status check_desc(gb_worker_desc *desc)

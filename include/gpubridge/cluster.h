@@ -88,7 +88,7 @@ typedef struct gb_worker_desc {
     /* The IDs of the actor types to host. NULL: all that the runtime has when the worker starts. */
     const char *const *types;
     size_t type_count;
-    /* How many shards a type has, up to 1,024, if this worker is the first ever to offer it. Any
+    /* How many shards a type has, up to 4,096, if this worker is the first ever to offer it. Any
      * other must agree. 0: as the cluster has it, or else 64. */
     uint32_t shards;
     /* The application's own version of its states and messages. A worker is refused if the cluster

@@ -1,0 +1,1 @@
+gpubridge_add_cluster_test(failures SOURCES failures.c ledger.c)
