@@ -81,8 +81,8 @@ typedef struct reading {
 static gb_status place_chunk(reading *progress, const natsMsg *message)
 {
     gbc_chunk chunk;
-    GBC_TRY(gbc_chunk_read(natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message),
-                           &chunk));
+    GBC_TRY(
+        gbc_chunk_read(natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message), &chunk));
     if (chunk.size_bytes > progress->missing_bytes ||
         chunk.offset_bytes != progress->missing_bytes - chunk.size_bytes ||
         (chunk.offset_bytes > 0 && chunk.previous == 0)) {
@@ -165,9 +165,10 @@ gb_status gbc_checkpoint_trim(gbc_site *site, uint32_t shard, const gbc_checkpoi
                       gbc_log_subject(site->cluster, &site->token, shard).text,
                       committed->covers.position));
     }
-    return committed->first_chunk > 1 ? purge(site, GBC_STATE_STREAM,
-                                              all_attempts(site, shard).text, committed->first_chunk)
-                                      : GB_OK;
+    return committed->first_chunk > 1
+               ? purge(site, GBC_STATE_STREAM, all_attempts(site, shard).text,
+                       committed->first_chunk)
+               : GB_OK;
 }
 
 gb_status gbc_checkpoint_sweep(gbc_site *site, uint32_t shard, const gbc_shard_record *record)

@@ -62,7 +62,8 @@ gb_status gbc_claim_take(gbc_site *site, uint32_t shard, uint64_t term, gbc_clai
     if (found.record.epoch == 0) {
         GBC_TRY(check_new(site, shard));
     } else if (found.record.term != 0 && found.record.term != term) {
-        GBC_TRY(gbc_roster_fence(site->cluster->roster, found.record.owner.text, found.record.term));
+        GBC_TRY(
+            gbc_roster_fence(site->cluster->roster, found.record.owner.text, found.record.term));
     }
     *claim = found;
     claim->may_hold = true;
@@ -77,11 +78,11 @@ gb_status gbc_claim_update(gbc_site *site, uint32_t shard, const gbc_checkpoint 
                            bool keeps, gbc_claim *claim)
 {
     for (;;) {
-        const gbc_shard_record next = {
-            .owner = keeps ? claim->record.owner : (gbc_name){""},
-            .term = keeps ? claim->record.term : 0,
-            .epoch = claim->record.epoch,
-            .checkpoint = checkpoint ? *checkpoint : claim->record.checkpoint};
+        const gbc_shard_record next = {.owner = keeps ? claim->record.owner : (gbc_name){""},
+                                       .term = keeps ? claim->record.term : 0,
+                                       .epoch = claim->record.epoch,
+                                       .checkpoint =
+                                           checkpoint ? *checkpoint : claim->record.checkpoint};
         const gb_status status = write_record(site, shard, &next, &claim->revision);
         if (status == GB_OK) {
             claim->record = next;

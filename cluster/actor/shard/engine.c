@@ -25,11 +25,11 @@ typedef struct lane {
 struct gbc_engine {
     gbc_site *site;
     gbc_feeds *feeds;
-    gbc_outboxes *outboxes;
+    gbc_shard_outboxes *outboxes;
     gbc_type *type;
     uint64_t type_read_at_ns;
     gbc_monitor monitor; /* guards changes to `host`, and other threads' use of it */
-    gbc_host *host; /* NULL from a failure until the next load */
+    gbc_host *host;      /* NULL from a failure until the next load */
     bool has_lost_tells;
 
     uint64_t term; /* of the round */
@@ -76,8 +76,9 @@ static void on_output(void *user, const gbc_output *output)
     case GBC_OUTPUT_TELLS: {
         /* No later batch may be logged without this one, or a replay's copy would be dropped. */
         const gbc_parcel parcel = {output->target, (uint32_t)output->size_bytes, output->bytes};
-        engine->has_lost_tells = engine->has_lost_tells ||
-                                 gbc_outbox_post(engine->outboxes, output->shard, &parcel) != GB_OK;
+        engine->has_lost_tells =
+            engine->has_lost_tells ||
+            gbc_shard_outbox_post(engine->outboxes, output->shard, &parcel) != GB_OK;
         break;
     }
     case GBC_OUTPUT_WARNING:
@@ -100,7 +101,8 @@ static gb_status need_host(gbc_engine *engine)
 {
     if (!engine->host) {
         gbc_host *host = NULL;
-        GBC_TRY(gbc_host_create(engine->site->worker->runtime, engine->type, on_output, engine, &host));
+        GBC_TRY(
+            gbc_host_create(engine->site->worker->runtime, engine->type, on_output, engine, &host));
         replace_host(engine, host);
     }
     return GB_OK;
@@ -129,7 +131,7 @@ gb_status gbc_engine_start(gbc_site *site, gbc_type *type, gbc_feeds *feeds, gbc
     made->type = type;
     made->round_bytes = LEAST_ROUND_BYTES;
     gb_status status = need_host(made);
-    status = status ? status : gbc_outboxes_start(site, &made->outboxes);
+    status = status ? status : gbc_shard_outboxes_start(site, &made->outboxes);
     if (status) {
         gbc_engine_stop(made);
         *engine = NULL;
@@ -141,7 +143,7 @@ void gbc_engine_stop(gbc_engine *engine)
 {
     if (engine) {
         gbc_host_destroy(engine->host);
-        gbc_outboxes_stop(engine->outboxes);
+        gbc_shard_outboxes_stop(engine->outboxes);
         gbc_monitor_finish(&engine->monitor);
         free(engine->type);
         free(engine);
@@ -161,8 +163,9 @@ gb_status gbc_engine_load(gbc_engine *engine, uint32_t shard, const gbc_shard_re
     if (gbc_host_position(engine->host, shard) != checkpoint->covers.position) {
         status = gb_fail(GB_ERROR_DAMAGED, "its record and its checkpoint disagree about the log");
     } else if (!is_new) {
-        status = gbc_outbox_restore(engine->outboxes, shard, bytes->bytes + checkpoint->host_bytes,
-                                    checkpoint->size_bytes - checkpoint->host_bytes);
+        status =
+            gbc_shard_outbox_restore(engine->outboxes, shard, bytes->bytes + checkpoint->host_bytes,
+                                     checkpoint->size_bytes - checkpoint->host_bytes);
     }
     if (status) {
         gbc_engine_unload(engine, shard);
@@ -174,7 +177,7 @@ void gbc_engine_unload(gbc_engine *engine, uint32_t shard)
 {
     if (engine->lanes[shard].progress.is_loaded) {
         engine->lanes[shard] = (lane){0};
-        gbc_outbox_clear(engine->outboxes, shard);
+        gbc_shard_outbox_clear(engine->outboxes, shard);
         if (engine->host) {
             gbc_host_drop(engine->host, shard); /* gbc_engine_check sees a failure */
         }
@@ -190,7 +193,7 @@ gb_status gbc_engine_capture(gbc_engine *engine, uint32_t shard, gbc_writer *byt
     GBC_TRY(gbc_host_capture(engine->host, shard, bytes));
     checkpoint->covers = engine->lanes[shard].progress.mark;
     checkpoint->host_bytes = bytes->size_bytes;
-    gbc_outbox_save(engine->outboxes, shard, bytes);
+    gbc_shard_outbox_save(engine->outboxes, shard, bytes);
     checkpoint->size_bytes = bytes->size_bytes;
     return gbc_writer_check(bytes);
 }
@@ -232,7 +235,7 @@ static size_t gather(gbc_engine *engine, size_t *size_bytes)
         const lane *each = &engine->lanes[shard];
         engine->next_shard = (shard + 1) % shard_count;
         if (!each->progress.is_loaded || each->resumes_at_ns > now ||
-            gbc_outbox_is_full(engine->outboxes, shard)) {
+            gbc_shard_outbox_is_full(engine->outboxes, shard)) {
             continue;
         }
         const gbc_delivery *ready[MOST_ENTRIES_OF_A_SHARD];

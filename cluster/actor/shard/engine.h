@@ -26,7 +26,7 @@ gb_status gbc_engine_capture(gbc_engine *engine, uint32_t shard, gbc_writer *byt
 typedef struct gbc_progress {
     bool is_loaded;
     gbc_mark mark;
-    uint64_t replay_ns; /* about how long all since the load would take to replay */
+    uint64_t replay_ns;          /* about how long all since the load would take to replay */
     uint64_t must_save_position; /* up to which a replay might go otherwise */
 } gbc_progress;
 

@@ -62,9 +62,9 @@ static void save(gbc_errand *errand, bool keeps)
         has_bytes && succeeds(errand, gbc_checkpoint_store(site, errand->shard, errand->bytes.bytes,
                                                            &errand->checkpoint));
     if (site->is_stopping ||
-        !succeeds(errand, gbc_claim_update(site, errand->shard,
-                                           is_stored ? &errand->checkpoint : NULL, keeps,
-                                           &errand->claim))) {
+        !succeeds(errand,
+                  gbc_claim_update(site, errand->shard, is_stored ? &errand->checkpoint : NULL,
+                                   keeps, &errand->claim))) {
         return;
     }
     if (is_stored) {

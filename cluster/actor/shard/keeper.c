@@ -19,7 +19,8 @@ enum { MOST_CAPTURES = 4, QUIET_FAILURES = 5 };
 #define LONGEST_FAULT_WAIT_NS (30 * GBC_SECOND)
 
 /* All of a worker's shards of a type should replay within the first, unless checkpoints would then
- * take more than one part in WORK_PER_SAVE of the time. The last two are a save's cost elsewhere. */
+ * take more than one part in WORK_PER_SAVE of the time. The last two are a save's cost elsewhere.
+ */
 #define REPLAY_NS (500 * GBC_MILLISECOND)
 #define WORK_PER_SAVE 10
 #define SAVE_NS GBC_MILLISECOND
@@ -196,7 +197,8 @@ static bool is_save_due(const gbc_keeper *keeper, const shard *each, uint64_t no
     const gbc_progress *progress = gbc_engine_progress(keeper->engine, each->number);
     const uint64_t replay_ns = progress->replay_ns - each->captured_replay_ns;
     const uint64_t age_ns = now > each->captured_at_ns ? now - each->captured_at_ns : 0;
-    return progress->must_save_position > each->claim.record.checkpoint.covers.position || (replay_ns >= REPLAY_NS / shares &&
+    return progress->must_save_position > each->claim.record.checkpoint.covers.position ||
+           (replay_ns >= REPLAY_NS / shares &&
             replay_ns >= WORK_PER_SAVE * (SAVE_NS + each->capture_cost_ns)) ||
            (age_ns >= keeper->interval_ns &&
             age_ns >= WORK_PER_SAVE * shares * each->capture_cost_ns);
@@ -393,7 +395,7 @@ gb_status gbc_keeper_create(gb_worker *worker, gbc_type *type, gbc_clerks *clerk
     gbc_monitor_init(&made->monitor);
     made->clerks = clerks;
     const uint64_t interval_ns = worker->desc.checkpoint_interval_ns;
-    made->interval_ns = interval_ns == 0           ? DEFAULT_INTERVAL_NS
+    made->interval_ns = interval_ns == 0          ? DEFAULT_INTERVAL_NS
                         : interval_ns > INT64_MAX ? INT64_MAX
                                                   : interval_ns;
     for (uint32_t number = 0; number < type->shard_count; number++) {

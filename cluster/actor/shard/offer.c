@@ -53,7 +53,8 @@ static gb_status ensure_stream(gb_cluster *cluster, const char *what)
 gb_status gbc_offer_streams(gb_cluster *cluster)
 {
     if (gbc_most_payload_bytes(cluster) < GBC_HOST_OUTPUT_BYTES) {
-        return gb_fail(GB_ERROR_LIMIT, "the server's max_payload is too small for actors; give it 512KB or more");
+        return gb_fail(GB_ERROR_LIMIT,
+                       "the server's max_payload is too small for actors; give it 512KB or more");
     }
     GBC_TRY(ensure_stream(cluster, GBC_LOG_STREAM));
     GBC_TRY(ensure_stream(cluster, GBC_STATE_STREAM));

@@ -4,8 +4,8 @@
 
 #include "actor/shard/site.h"
 
-/* Makes the bucket and the two streams. One that an operator has made stays as it is, but is refused
- * if it would ever discard a message. */
+/* Makes the bucket and the two streams. One that an operator has made stays as it is, but is
+ * refused if it would ever discard a message. */
 gb_status gbc_offer_streams(gb_cluster *cluster);
 
 /* Gives the record that the cluster then has for one of the runtime's types, for the caller to

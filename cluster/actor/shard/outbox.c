@@ -17,22 +17,22 @@ typedef struct kept {
 } kept;
 
 typedef struct outbox {
-    gbc_outboxes *all;
+    gbc_shard_outboxes *all;
     kept *oldest;
     kept *newest;
     atomic_size_t size_bytes; /* also read with no lock, as a hint that the bell backs up */
 } outbox;
 
-struct gbc_outboxes {
+struct gbc_shard_outboxes {
     gbc_site *site;
     gbc_publisher *publisher;
     gbc_monitor monitor; /* guards the lists */
     outbox each[];
 };
 
-gb_status gbc_outboxes_start(gbc_site *site, gbc_outboxes **outboxes)
+gb_status gbc_shard_outboxes_start(gbc_site *site, gbc_shard_outboxes **outboxes)
 {
-    gbc_outboxes *made = gbc_allocate(sizeof *made + site->shard_count * sizeof *made->each);
+    gbc_shard_outboxes *made = gbc_allocate(sizeof *made + site->shard_count * sizeof *made->each);
     *outboxes = made;
     if (!made) {
         return GB_ERROR_OUT_OF_MEMORY;
@@ -44,13 +44,13 @@ gb_status gbc_outboxes_start(gbc_site *site, gbc_outboxes **outboxes)
     }
     const gb_status status = gbc_publisher_start(site->cluster, site->id, &made->publisher);
     if (status) {
-        gbc_outboxes_stop(made);
+        gbc_shard_outboxes_stop(made);
         *outboxes = NULL;
     }
     return status;
 }
 
-void gbc_outboxes_stop(gbc_outboxes *outboxes)
+void gbc_shard_outboxes_stop(gbc_shard_outboxes *outboxes)
 {
     if (outboxes) {
         gbc_publisher_stop(outboxes->publisher);
@@ -77,7 +77,8 @@ static void forget(void *user, gb_status status)
     }
 }
 
-gb_status gbc_outbox_post(gbc_outboxes *outboxes, uint32_t shard, const gbc_parcel *parcel)
+gb_status gbc_shard_outbox_post(gbc_shard_outboxes *outboxes, uint32_t shard,
+                                const gbc_parcel *parcel)
 {
     outbox *box = &outboxes->each[shard];
     kept *batch = gbc_allocate(sizeof *batch + parcel->size_bytes);
@@ -108,17 +109,17 @@ gb_status gbc_outbox_post(gbc_outboxes *outboxes, uint32_t shard, const gbc_parc
     return status;
 }
 
-void gbc_outbox_clear(gbc_outboxes *outboxes, uint32_t shard)
+void gbc_shard_outbox_clear(gbc_shard_outboxes *outboxes, uint32_t shard)
 {
     gbc_publisher_drop(outboxes->publisher, shard);
 }
 
-bool gbc_outbox_is_full(gbc_outboxes *outboxes, uint32_t shard)
+bool gbc_shard_outbox_is_full(gbc_shard_outboxes *outboxes, uint32_t shard)
 {
     return outboxes->each[shard].size_bytes >= MOST_OUTBOX_BYTES;
 }
 
-void gbc_outbox_save(gbc_outboxes *outboxes, uint32_t shard, gbc_writer *checkpoint)
+void gbc_shard_outbox_save(gbc_shard_outboxes *outboxes, uint32_t shard, gbc_writer *checkpoint)
 {
     gbc_put_outbox_header(checkpoint);
     gbc_lock(&outboxes->monitor);
@@ -128,13 +129,13 @@ void gbc_outbox_save(gbc_outboxes *outboxes, uint32_t shard, gbc_writer *checkpo
     gbc_unlock(&outboxes->monitor);
 }
 
-gb_status gbc_outbox_restore(gbc_outboxes *outboxes, uint32_t shard, const void *bytes,
-                             size_t size_bytes)
+gb_status gbc_shard_outbox_restore(gbc_shard_outboxes *outboxes, uint32_t shard, const void *bytes,
+                                   size_t size_bytes)
 {
     gbc_reader rest;
     GBC_TRY(gbc_parcels_read(bytes, size_bytes, outboxes->site->shard_count, &rest));
     for (gbc_parcel parcel; gbc_next_parcel(&rest, &parcel);) {
-        GBC_TRY(gbc_outbox_post(outboxes, shard, &parcel));
+        GBC_TRY(gbc_shard_outbox_post(outboxes, shard, &parcel));
     }
     return GB_OK;
 }

@@ -45,13 +45,12 @@ gb_runtime *ledger_runtime(void)
 {
     gb_runtime *runtime = cpu_runtime();
     assert_ok(gb_actor_type_register(
-        runtime,
-        GB_DESC(gb_actor_type_desc, .id = "ledger", .state_bytes = sizeof(ledger),
-                GB_HANDLERS(GB_DESC(gb_handler_desc, .name = "add", .function = add,
-                                    .message_bytes = sizeof(posting),
-                                    .reply_bytes = sizeof(uint64_t)),
-                            GB_DESC(gb_handler_desc, .name = "peek", .function = peek,
-                                    .reply_bytes = sizeof(ledger))))));
+        runtime, GB_DESC(gb_actor_type_desc, .id = "ledger", .state_bytes = sizeof(ledger),
+                         GB_HANDLERS(GB_DESC(gb_handler_desc, .name = "add", .function = add,
+                                             .message_bytes = sizeof(posting),
+                                             .reply_bytes = sizeof(uint64_t)),
+                                     GB_DESC(gb_handler_desc, .name = "peek", .function = peek,
+                                             .reply_bytes = sizeof(ledger))))));
     return runtime;
 }
 
@@ -160,7 +159,8 @@ void load_close(ledger_load *load)
 static void check_reply(void *user, const gb_result *result)
 {
     ledger_load *load = user;
-    const bool is_right = result->status == GB_OK && *(const uint64_t *)result->bytes == result->tag;
+    const bool is_right =
+        result->status == GB_OK && *(const uint64_t *)result->bytes == result->tag;
     load->right_replies += is_right;
     load->faults += !is_right && result->status != GB_ERROR_DATA_LOST;
 }
