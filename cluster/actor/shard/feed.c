@@ -130,7 +130,7 @@ static void end_pull(gbc_feeds *feeds, uint32_t shard)
     }
 }
 
-static void break_feed(gbc_feeds *feeds, uint32_t shard)
+static void drop_consumer(gbc_feeds *feeds, uint32_t shard)
 {
     feed *self = &feeds->each[shard];
     if (self->consumer) {
@@ -138,6 +138,13 @@ static void break_feed(gbc_feeds *feeds, uint32_t shard)
     }
     self->consumer = 0;
     end_pull(feeds, shard);
+}
+
+static void break_feed(gbc_feeds *feeds, uint32_t shard, const char *why)
+{
+    gbc_log(feeds->site->cluster, GB_LOG_DEBUG, "shard %u of '%s' needs a new consumer: %s", shard,
+            feeds->site->id, why);
+    drop_consumer(feeds, shard);
 }
 
 /* Reads "SHARD", one character, and "SERIAL". */
@@ -168,7 +175,7 @@ static void hear_status(gbc_feeds *feeds, uint32_t shard, natsMsg *message)
     const bool is_full = code == 409 && words && strstr(words, "Exceeds MaxBytes");
     const uint64_t unsent = header_number(message, "Nats-Pending-Messages", PULL_ENTRIES);
     if ((code != 408 && !is_full) || unsent < self->pull.entries_left) {
-        break_feed(feeds, shard);
+        break_feed(feeds, shard, code == 408 || is_full || !words ? "entries were lost" : words);
         return;
     }
     self->needs_wide_pull = is_full && !self->pull.has_brought;
@@ -204,7 +211,7 @@ static bool hear_entry(gbc_feeds *feeds, uint32_t shard, natsMsg *message,
                          facts->Sequence.Stream > self->last.position;
     gbc_delivery *entry = is_next ? gbc_allocate(sizeof *entry) : NULL;
     if (!entry) {
-        break_feed(feeds, shard);
+        break_feed(feeds, shard, "entries were lost");
         return false;
     }
     self->delivered++;
@@ -311,7 +318,7 @@ void gbc_feed_end(gbc_feeds *feeds, uint32_t shard)
 {
     feed *self = &feeds->each[shard];
     gbc_lock(&feeds->monitor);
-    break_feed(feeds, shard);
+    drop_consumer(feeds, shard);
     while (self->first) {
         drop_first(self);
     }
@@ -325,9 +332,10 @@ bool gbc_feed_is_broken(gbc_feeds *feeds, uint32_t shard)
 {
     feed *self = &feeds->each[shard];
     gbc_lock(&feeds->monitor);
-    if (self->reconnections != feeds->site->cluster->reconnections ||
-        (self->pull.serial && self->pull.silent_at_ns <= gbc_now_ns())) {
-        break_feed(feeds, shard);
+    if (self->consumer && self->reconnections != feeds->site->cluster->reconnections) {
+        break_feed(feeds, shard, "the connection was lost");
+    } else if (self->pull.serial && self->pull.silent_at_ns <= gbc_now_ns()) {
+        break_feed(feeds, shard, "the server is silent");
     }
     const bool is_broken = !self->consumer;
     gbc_unlock(&feeds->monitor);
@@ -381,7 +389,7 @@ gb_status gbc_feed_mend(gbc_feeds *feeds, uint32_t shard)
     feed *self = &feeds->each[shard];
     const unsigned reconnections = feeds->site->cluster->reconnections;
     gbc_lock(&feeds->monitor);
-    break_feed(feeds, shard);
+    drop_consumer(feeds, shard);
     const uint64_t consumer = self->awaited = self->has_begun ? ++feeds->serial : 0;
     const gbc_mark after = self->last;
     gbc_unlock(&feeds->monitor);
