@@ -162,6 +162,7 @@ static gb_status normalize_range(const gb_kernel *kernel, gb_range *range)
         return REFUSE("'%s': a range has 1 to 3 dimensions, not %u", kernel->id, range->dimensions);
     }
     if (range->dimensions == 0) {
+        *range = (gb_range){0};
         return GB_OK;
     }
     const bool has_local = (range->local[0] | range->local[1] | range->local[2]) != 0;
@@ -211,6 +212,12 @@ gb_status gbi_refuse_arg_count(const gb_kernel *kernel, size_t arg_count)
                   signature->text, arg_count);
 }
 
+/* Only its device knows whether the application's own kernel by ID needs a range. */
+static bool may_lack_range(const gb_kernel *kernel)
+{
+    return kernel->is_offered ? kernel->has_own_range : kernel->plan != NULL || kernel->is_by_id;
+}
+
 gb_status gbi_invocation_init(gbi_invocation *invocation, gb_kernel *kernel, const gb_range *range,
                               const gb_arg *args, size_t arg_count)
 {
@@ -225,10 +232,11 @@ gb_status gbi_invocation_init(gbi_invocation *invocation, gb_kernel *kernel, con
     invocation->range = *range;
     GBI_TRY(check_args(invocation, args, arg_count));
     GBI_TRY(normalize_range(kernel, &invocation->range));
+    invocation->is_shaped = kernel->shape != NULL && range->dimensions == 0;
     if (kernel->shape != NULL) {
         GBI_TRY(apply_shape(invocation));
     }
-    if (invocation->range.dimensions == 0 && kernel->plan == NULL) {
+    if (invocation->range.dimensions == 0 && !may_lack_range(kernel)) {
         return REFUSE("'%s' does not work out its own range; give it one, such as gb_range_1d(n)",
                       kernel->id);
     }

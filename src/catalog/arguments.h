@@ -6,10 +6,11 @@
 #include "catalog/kernel.h"
 
 /* One call of a kernel, checked. Each buffer has GB_ARG_PREFIX and its size. The range has all
- * three sizes, and no dimensions only for a plan that needs none. */
+ * three sizes, and no dimensions only if a plan, or a device that runs it by ID, needs none. */
 typedef struct gbi_invocation {
     gb_kernel *kernel;
     gb_range range;
+    bool is_shaped; /* the range is the shape function's, and none was given */
     gb_arg args[GB_MAX_ARGS];
 } gbi_invocation;
 
@@ -22,7 +23,8 @@ gb_status gbi_refuse_arg_count(const gb_kernel *kernel, size_t arg_count);
 
 static inline bool gbi_range_is_empty(const gb_range *range)
 {
-    return range->global[0] == 0 || range->global[1] == 0 || range->global[2] == 0;
+    return range->dimensions != 0 &&
+           (range->global[0] == 0 || range->global[1] == 0 || range->global[2] == 0);
 }
 
 /* Where a checked buffer argument lies in its storage. */

@@ -102,6 +102,23 @@ gb_status gbi_catalog_remove(gbi_catalog *catalog, const char *id)
     return GB_OK;
 }
 
+void gbi_catalog_reconsider(gbi_catalog *catalog, const gb_device *device, bool forgets_times)
+{
+    GBI_LIST_EACH (link, &catalog->living) {
+        gb_kernel *kernel = GBI_CONTAINER(link, gb_kernel, link);
+        gbi_program *program = kernel->programs[device->index];
+        if (program == NULL) {
+            continue;
+        }
+        kernel->broken &= ~device->bit;
+        program->retry_at_ns = 0;
+        if (forgets_times) {
+            program->timed_classes = 0;
+            memset(program->timings, 0, sizeof program->timings);
+        }
+    }
+}
+
 void gbi_catalog_sweep(gbi_catalog *catalog)
 {
     for (gbi_link *link; (link = gbi_list_pop(&catalog->dead)) != NULL;) {

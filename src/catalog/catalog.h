@@ -66,6 +66,9 @@ static inline void gbi_kernel_release(gb_kernel *kernel)
     }
 }
 
+/* The device, which runs kernels by ID, may now have those that it lacked. */
+void gbi_catalog_reconsider(gbi_catalog *catalog, const gb_device *device, bool forgets_times);
+
 /* Destroys the dead. It may unlock. */
 void gbi_catalog_sweep(gbi_catalog *catalog);
 

@@ -95,6 +95,10 @@ static gb_status choose_local(const gbi_program *program, const uint32_t wanted[
 {
     const gb_variant_desc *variant = program->source.variant;
     const uint32_t *fixed = fixed_local(program);
+    if (variant == NULL) {
+        memcpy(command->local, wanted, sizeof command->local); /* the device chooses */
+        return GB_OK;
+    }
     if (fixed != NULL && wanted[0] != 0 && gbi_variant_has_groups(variant) &&
         memcmp(fixed, wanted, sizeof command->local) != 0) {
         return UNFIT(program, GB_ERROR_INVALID_ARGUMENT,

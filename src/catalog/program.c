@@ -50,11 +50,12 @@ static gb_status compile_and_load(gbi_program *program)
 
 gb_status gbi_kernel_add_program(gb_kernel *kernel, gb_device *device)
 {
-    const bool runs_by_id = device->desc.flags & GB_BACKEND_DEVICE_RUNS_BY_ID;
+    const bool runs_by_id = gbi_runs_by_id(device);
     size_t index = 0;
     const bool is_plan = kernel->plan != NULL;
-    if (is_plan ? (kernel->capabilities & ~device->desc.capabilities) != 0
-                : !runs_by_id && !find_variant(kernel, device, &index)) {
+    if (runs_by_id ? kernel->is_private
+        : is_plan  ? (kernel->capabilities & ~device->desc.capabilities) != 0
+                   : !find_variant(kernel, device, &index)) {
         return GB_OK;
     }
     const gb_variant_desc *variant = is_plan || runs_by_id ? NULL : kernel->variants[index];
@@ -125,7 +126,7 @@ gb_status gbi_kernel_check_runnable(const gb_kernel *kernel, const gbi_devices *
     for (gbi_device_set rest = devices->usable & ~GBI_CPU_BIT; rest != 0; rest &= rest - 1) {
         const gb_device *device = devices->all[gbi_first_index(rest)];
         index = 0;
-        if ((device->desc.flags & GB_BACKEND_DEVICE_RUNS_BY_ID) ||
+        if ((gbi_runs_by_id(device) && !kernel->is_private) ||
             (find_variant(kernel, device, &index) &&
              (kernel->variants[index]->kind != GB_VARIANT_PORTABLE ||
               (kernel->portable.capabilities & ~device->desc.capabilities) == 0))) {
@@ -184,6 +185,10 @@ gb_status gbi_program_load(gbi_program *program)
 {
     gb_kernel *kernel = program->kernel;
     gb_device *device = program->device;
+    if (gbi_runs_in_steps(program)) {
+        kernel->loaded |= device->bit; /* its steps are loaded as it comes to them */
+        return GB_OK;
+    }
     const uint64_t start_ns = gbi_now_ns();
     size_t index = program->variant_index;
     gb_status status = try_variant(program, index++);
@@ -204,7 +209,7 @@ gb_status gbi_program_load(gbi_program *program)
     status = gbi_device_failed(device, status);
     if (status == GB_ERROR_COMPILE || status == GB_ERROR_INVALID_ARGUMENT ||
         status == GB_ERROR_UNSUPPORTED || status == GB_ERROR_NOT_FOUND ||
-        status == GB_ERROR_LIMIT) {
+        status == GB_ERROR_LIMIT || status == GB_ERROR_MISMATCH) {
         kernel->broken |= device->bit;
     }
     return status;
@@ -213,7 +218,7 @@ gb_status gbi_program_load(gbi_program *program)
 bool gbi_program_destroy(gbi_program *program)
 {
     gb_device *device = program->device;
-    const bool is_loaded = program->kernel->loaded & device->bit;
+    const bool is_loaded = (program->kernel->loaded & device->bit) && !gbi_runs_in_steps(program);
     if (is_loaded) {
         gbi_device_unload(device, program->loaded.kernel);
     }

@@ -40,6 +40,9 @@ static const char *why_unusable(const gbi_devices *devices, const gb_device *dev
     if (device->loss != NULL) {
         return "the device is lost";
     }
+    if (device->remote.presence == GB_PRESENCE_DRAINING) {
+        return "it is draining, and takes no new work";
+    }
     if (device->backend == devices->unlisted_cpu) {
         return "the policy's `backends` leaves it out";
     }

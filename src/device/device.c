@@ -29,9 +29,10 @@ static gb_status check_desc(const gbi_backend *backend, const gb_backend_device_
     const bool is_cpu = backend->hooks.execute != NULL;
     const bool is_remote = desc->flags & GB_BACKEND_DEVICE_REMOTE;
     const uint32_t needed = GB_BACKEND_DEVICE_DIRECT_COPIES | GB_BACKEND_DEVICE_RUNS_BY_ID;
-    if (is_remote && (desc->flags & needed) != needed) {
-        return GBI_FAIL(GB_ERROR_INVALID_ARGUMENT,
-                        "a remote device needs direct copies, and runs kernels by ID");
+    if (is_remote && ((desc->flags & needed) != needed || backend->hooks.abandon == NULL)) {
+        return GBI_FAIL(
+            GB_ERROR_INVALID_ARGUMENT,
+            "a remote device needs direct copies and `abandon`, and runs kernels by ID");
     }
     if (desc->name == NULL || desc->kind < GB_DEVICE_CPU || desc->kind > GB_DEVICE_SOFTWARE ||
         (!is_remote && (desc->kind == GB_DEVICE_CPU) != is_cpu)) {
@@ -94,6 +95,10 @@ void gbi_device_destroy(gb_device *device)
     for (gbi_tuned *entry = atomic_load(&device->tuned), *next; entry != NULL; entry = next) {
         next = entry->next;
         free(entry);
+    }
+    for (gbi_alias *alias = device->remote.aliases, *next; alias != NULL; alias = next) {
+        next = alias->next;
+        free(alias);
     }
     gbi_failure_release(device->loss);
     gbi_mutex_finish(&device->open_lock);

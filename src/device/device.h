@@ -59,12 +59,17 @@ typedef struct gbi_speeds {
 /* What the backend of a remote device has said of it. */
 typedef struct gbi_remote {
     gb_presence presence; /* GB_PRESENCE_UNCHANGED until it has said any */
-    uint64_t latency_ns;
-    uint64_t backlog;
+    uint32_t absences;    /* how often it has gone */
+    uint64_t backlog;     /* these two: as in gb_device_news */
     uint64_t backlog_ns;
-    bool has_link_rate;
+    bool is_given_up;          /* the runtime is ending, and waits for it no more */
     struct gbi_alias *aliases; /* the names of its successors, which last as long as it does */
 } gbi_remote;
+
+typedef struct gbi_alias {
+    struct gbi_alias *next;
+    char name[];
+} gbi_alias;
 
 /* It is told of a loss at once, with the lock held, and again if the cause turns out to be a fault.
  */
@@ -151,6 +156,18 @@ static inline bool gbi_is_remote(const gb_device *device)
     return (device->desc.flags & GB_BACKEND_DEVICE_REMOTE) != 0;
 }
 
+static inline bool gbi_is_gpu(const gb_device *device)
+{
+    return device->desc.kind == GB_DEVICE_DISCRETE_GPU ||
+           device->desc.kind == GB_DEVICE_INTEGRATED_GPU;
+}
+
+/* With what others have there, if it is remote. */
+static inline uint64_t gbi_queue_depth(const gb_device *device)
+{
+    return device->card->queue_depth + device->remote.backlog;
+}
+
 /* The card's preferred route among `set`, or NULL. */
 static inline gb_device *gbi_card_route(const gbi_card *card, gbi_device_set set)
 {
@@ -191,6 +208,12 @@ gb_status gbi_device_hung(gb_device *device, uint64_t waited_ns);
 
 /* The same for any cause, with the calling thread's sentence as the reason. */
 void gbi_device_retire(gb_device *device, gb_status cause);
+
+/* A remote device is lost until its backend says otherwise, for the calling thread's reason. */
+void gbi_device_depart(gb_device *device);
+
+/* The same for good. Its outstanding batches are abandoned, and it can still be closed. */
+void gbi_device_give_up(gb_device *device);
 
 /* It has passed a probe. If it was lost, nothing from before that is left on it. */
 void gbi_device_heal(gb_device *device);

@@ -45,7 +45,6 @@ typedef struct gbi_devices {
     gbi_device_set tripped;   /* usable, but failing: for work that has nowhere else to go */
     gbi_device_set on_host;   /* the CPU and software devices, whose kernels run in this process */
     gbi_device_set by_id;     /* those that run kernels by ID */
-    gbi_device_set draining;  /* not usable even by work that has nowhere else to go */
     gbi_selection selections[4];
     uint32_t oldest_selection;
 } gbi_devices;

@@ -231,7 +231,7 @@ static gb_status run_apart(gb_device *device, gbi_errand *errand)
 
 gb_status gbi_errand_run(gb_device *device, gbi_errand *errand)
 {
-    if (gbi_is_cpu(device)) {
+    if (gbi_is_cpu(device) || gbi_is_remote(device)) {
         return call(gbi_hooks(device), device->desc.device, errand);
     }
     return device->is_abandoned ? raise_loss(device) : run_apart(device, errand);

@@ -20,6 +20,7 @@ static void change(gb_device *device, gb_health health)
                    [GB_HEALTH_LOST] = {GB_LOG_ERROR, "is lost"},
                    [GB_HEALTH_RETIRED] = {GB_LOG_ERROR, "is lost for good"}};
     gbi_devices *devices = devices_of(device);
+    const bool is_expected = device->remote.presence == GB_PRESENCE_DRAINING;
     device->health = health;
     device->counters.health_changes[health]++;
     device->streak = 0;
@@ -28,7 +29,8 @@ static void change(gb_device *device, gb_health health)
     gbi_devices_admit(devices);
 
     gbi_failure *reason = gbi_failure_capture(GB_ERROR_DEVICE_LOST);
-    gbi_log(&device->context->logger, GBI_LOG_DEVICE, notices[health].level, "a device %s: %s",
+    gbi_log(&device->context->logger, GBI_LOG_DEVICE,
+            is_expected ? GB_LOG_INFO : notices[health].level, "a device %s: %s",
             notices[health].words, gb_last_error());
     if (devices->on_health != NULL) {
         devices->on_health(device, reason);
@@ -126,6 +128,21 @@ gb_status gbi_device_hung(gb_device *device, uint64_t waited_ns)
             (double)waited_ns / 1e9);
     gbi_device_retire(device, GB_ERROR_TIMEOUT);
     return GB_ERROR_DEVICE_LOST;
+}
+
+void gbi_device_depart(gb_device *device)
+{
+    device->remote.absences++;
+    name_device(device, GB_ERROR_DEVICE_LOST);
+    lose(device, GB_ERROR_DEVICE_LOST);
+    device->remote.presence = GB_PRESENCE_GONE;
+}
+
+void gbi_device_give_up(gb_device *device)
+{
+    device->remote.is_given_up = true;
+    gb_fail(GB_ERROR_DEVICE_LOST, "it is still at work, and the runtime is ending");
+    gbi_device_depart(device);
 }
 
 void gbi_device_heal(gb_device *device)

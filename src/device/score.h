@@ -9,6 +9,9 @@
 
 gbi_speeds gbi_estimate_speeds(const gb_backend_device_desc *desc);
 
+/* Takes a remote device's own word for gb_score.speed. `host` is the CPU's. */
+void gbi_device_set_speed(gb_device *device, double speed, const gbi_speeds *host);
+
 gb_score gbi_device_score(const gb_device *device, uint64_t free_bytes);
 
 #endif

@@ -126,7 +126,8 @@ static void add_times(gbi_lane *lane, gb_batch_times times)
 static gb_status wait_for(gbi_lane *lane, uint64_t value)
 {
     gb_device *device = lane->device;
-    for (uint64_t unanswered_ns = 0; !device->is_abandoned;) {
+    bool is_given_up = false;
+    for (uint64_t unanswered_ns = 0; !device->is_abandoned && !is_given_up;) {
         gb_batch_times times = {0};
         const gb_status status = gbi_hooks(device)->wait(lane->queue, value, GBI_WAIT_SLICE_NS,
                                                          timing.is_on ? &times : NULL);
@@ -138,7 +139,9 @@ static gb_status wait_for(gbi_lane *lane, uint64_t value)
         }
         unanswered_ns += GBI_WAIT_SLICE_NS;
         gbi_lock(&device->context->lock);
-        if (unanswered_ns >= device->context->policy->health.hang_time_ns) {
+        is_given_up = device->remote.is_given_up;
+        if (unanswered_ns >= device->context->policy->health.hang_time_ns &&
+            !gbi_is_remote(device)) {
             gbi_device_hung(device, unanswered_ns);
         }
         gbi_unlock(&device->context->lock);
@@ -315,7 +318,8 @@ static gb_status stage_down(gbi_lane *lane, const gb_memory *memory, uint64_t of
 
 static bool is_staging_forced(const gbi_lane *lane)
 {
-    return lane->device->context->policy->memory.force_staging && !gbi_is_cpu(lane->device);
+    return lane->device->context->policy->memory.force_staging && !gbi_is_cpu(lane->device) &&
+           !gbi_is_remote(lane->device);
 }
 
 static bool is_mapped(const gbi_lane *lane, const gb_memory *memory)

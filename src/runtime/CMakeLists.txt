@@ -36,6 +36,7 @@ gpubridge_add_part(runtime
   sequence/sequence.c
   split.c
   stall.c
+  stand_in.c
   tenant.c
   trace.c
   transfer.c

@@ -2,6 +2,7 @@
 #include "runtime/runtime.h"
 
 #include "device/news.h"
+#include "schedule/cost.h"
 
 #include <string.h>
 
@@ -40,15 +41,47 @@ static gb_status end_visit(const gb_host *host, gb_runtime *runtime, gb_status s
     return status;
 }
 
+/* What was meant for the machine before it must not go to its successor. */
+static void make_way(gb_runtime *runtime, gb_device *device)
+{
+    GBI_LIST_EACH (link, &runtime->scheduler.pending) {
+        gbi_task *task = gbi_task_of_link(link);
+        if (task->kind == GBI_TASK_LAUNCH && task->device != device) {
+            task->as.launch.candidates &= ~device->bit;
+            task->as.launch.reserves &= ~device->bit;
+        }
+    }
+    gbi_workload_of(device)->lag = 0;
+}
+
+static gb_status take_news(gb_runtime *runtime, gb_device *device, const gb_device_news *news)
+{
+    GBI_TRY(gbi_device_take_news(device, news));
+    if (news->successor != NULL) {
+        make_way(runtime, device);
+    }
+    if (news->presence == GB_PRESENCE_SERVING) {
+        gbi_catalog_reconsider(&runtime->catalog, device, news->successor != NULL);
+    }
+    if (news->presence == GB_PRESENCE_SERVING && device->loss != NULL) {
+        device->node->budget->available_bytes = device->desc.memory_bytes;
+        device->node->budget->is_settled = false;
+        gbi_node_set_limit(device->node);
+    }
+    if (news->presence != GB_PRESENCE_UNCHANGED) {
+        gbi_monitor_note_presence(device);
+        gbi_settle(&runtime->scheduler, NULL);
+    }
+    return GB_OK;
+}
+
 static gb_status update(gb_runtime *runtime, const gbi_backend *backend, const void *own,
                         const gb_device_news *news)
 {
     for (uint32_t i = 0; i < runtime->devices.count; i++) {
         gb_device *device = runtime->devices.all[i];
         if (device->backend == backend && device->desc.device == own && gbi_is_remote(device)) {
-            GBI_TRY(gbi_device_take_news(device, news));
-            gbi_settle(&runtime->scheduler, NULL);
-            return GB_OK;
+            return device->remote.is_given_up ? refuse_visit() : take_news(runtime, device, news);
         }
     }
     return GBI_FAIL(GB_ERROR_NOT_FOUND, "the backend '%s' has added no such remote device",

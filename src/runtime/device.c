@@ -60,8 +60,8 @@ gb_device *gb_device_next_route(gb_device *device)
 /* Call it unlocked. Where no driver can be asked, only what we hold is known to be taken. */
 static uint64_t free_memory_bytes(gb_device *device)
 {
-    const uint64_t total_bytes = device->desc.memory_bytes;
     gbi_lock(&device->context->lock);
+    const uint64_t total_bytes = device->desc.memory_bytes;
     const uint64_t held_bytes = device->node->budget->held_bytes;
     const bool is_lost = device->loss != NULL;
     device->borrowers += !is_lost;

@@ -8,6 +8,11 @@ static gb_status check_device(const gb_runtime *runtime, const gb_device *device
     if (device->context != &runtime->context) {
         return GBI_FAIL(GB_ERROR_INVALID_ARGUMENT, "the device belongs to another runtime");
     }
+    if (gbi_is_remote(device)) {
+        return GBI_FAIL(GB_ERROR_UNSUPPORTED,
+                        "%s is another machine, whose memory has no address here",
+                        device->selector);
+    }
     GBI_TRY(gbi_failure_raise(device->loss));
     if (!(runtime->devices.usable & device->bit)) {
         return GBI_FAIL(GB_ERROR_NO_DEVICE, "%s cannot be used: %s", device->selector,

@@ -120,8 +120,13 @@ static gb_status prepare(gb_runtime *runtime, gb_kernel *kernel, const char *sel
             gbi_card_route(&runtime->devices.cards[i], allowed & kernel->runnable);
         routes |= route != NULL ? route->bit : 0;
     }
-    return kernel->plan != NULL ? gbi_prepare_plan(kernel, selector, routes)
-                                : gbi_load_and_wait(&runtime->scheduler, kernel, routes);
+    const gbi_device_set by_id = routes & runtime->devices.by_id;
+    const gbi_device_set own = routes & ~by_id;
+    GBI_TRY(kernel->plan != NULL ? gbi_prepare_plan(kernel, selector, own)
+                                 : gbi_load_and_wait(&runtime->scheduler, kernel, own));
+    /* A device that does not know the ID is like one that it has no variant for. */
+    const gb_status status = gbi_load_and_wait(&runtime->scheduler, kernel, by_id);
+    return own != 0 || (kernel->loaded & by_id) != 0 ? GB_OK : status;
 }
 
 gb_status gb_kernel_prepare(gb_kernel *kernel, const char *selector)

@@ -12,8 +12,9 @@
 typedef struct scope {
     gbi_target target;
     const gbi_invocation *caller;
-    gbi_venue *venue;     /* that of an outer plan if it is shared, or else the caller's own */
-    const gbi_link *mark; /* the last task from before the caller, or NULL */
+    gbi_venue *venue;          /* that of an outer plan if it is shared, or else the caller's own */
+    const gbi_link *mark;      /* the last task from before the caller, or NULL */
+    uint32_t overwritten_args; /* a bit for each that came to the caller with GB_ARG_OVERWRITE */
     uint32_t depth;
     bool is_tentative; /* the steps may yet be recorded again, for another device */
 } scope;
@@ -81,10 +82,24 @@ static gb_status open_venue(gb_plan *plan)
     return GB_OK;
 }
 
+/* Steps cannot be named on a device that runs kernels by ID, so the plan is its own only one. */
+static gb_status add_whole(gb_plan *plan)
+{
+    gbi_invocation whole = *plan->in.caller;
+    for (uint32_t i = 0; i < whole.kernel->signature.count; i++) {
+        whole.args[i].flags |= plan->in.overwritten_args >> i & 1 ? GB_ARG_OVERWRITE : 0;
+    }
+    gbi_enter(plan->runtime);
+    return gbi_leave(plan->runtime, add_task(plan, &whole));
+}
+
 static gb_status call_function(gb_plan *plan)
 {
     const gbi_invocation *invocation = plan->in.caller;
     const gb_kernel *kernel = invocation->kernel;
+    if (plan->in.venue->device != NULL && gbi_runs_by_id(plan->in.venue->device)) {
+        return add_whole(plan);
+    }
     gbi_forget_error();
     const gb_status status = kernel->plan(kernel->user, plan, invocation->args, &invocation->range);
     GBI_TRY(gbi_failure_raise(plan->failure));
@@ -143,6 +158,19 @@ static gb_status review(gb_plan *plan, gbi_venue *venue, gb_status status, bool 
     }
 }
 
+/* With the lock held. Whether its device has to be known before its function is called. */
+static bool may_go_whole(const gb_plan *plan)
+{
+    gb_kernel *kernel = plan->in.caller->kernel;
+    const gbi_device_set knowing = kernel->runnable & plan->runtime->devices.by_id;
+    gbi_device_set allowed = 0;
+    bool may_fall_back = false;
+    return knowing != 0 &&
+           gbi_allowed_devices(&plan->runtime->scheduler, kernel, &plan->in.target, &allowed,
+                               &may_fall_back) == GB_OK &&
+           (allowed & knowing) != 0;
+}
+
 /* With the lock held. A plan inside another shares that one's device, if it can run there. */
 static gb_status begin_plan(gb_plan *plan, gbi_venue *own)
 {
@@ -159,7 +187,7 @@ static gb_status begin_plan(gb_plan *plan, gbi_venue *own)
     plan->in.venue = own;
     plan->in.target.venue = NULL;
     /* Where the CPU is all there is, choosing now saves taking the lock again. */
-    return kernel->capabilities != 0 ||
+    return kernel->capabilities != 0 || may_go_whole(plan) ||
                    (plan->runtime->devices.usable == GBI_CPU_BIT && plan->inspector == NULL &&
                     plan->in.target.selector == NULL && plan->in.target.ruled == NULL)
                ? open_venue(plan)
@@ -174,10 +202,13 @@ static gb_status record_plan(gb_plan *plan, gbi_invocation *invocation)
                         kernel->id, GB_MAX_PLAN_DEPTH);
     }
     /* That the whole plan overwrites a buffer does not mean that each of its steps does. */
+    const scope outer = plan->in;
+    plan->in.overwritten_args = 0;
     for (uint32_t i = 0; i < kernel->signature.count; i++) {
+        plan->in.overwritten_args |= (uint32_t)((invocation->args[i].flags & GB_ARG_OVERWRITE) != 0)
+                                     << i;
         invocation->args[i].flags &= ~(uint32_t)GB_ARG_OVERWRITE;
     }
-    const scope outer = plan->in;
     gbi_venue venue;
     venue.device = NULL;
     venue.whole = NULL;
@@ -346,6 +377,16 @@ gb_status gbi_rehearse_launch(gbi_invocation *invocation, const gbi_launch_reque
     const gb_status status = gather(&plan, invocation);
     gbi_discard(&plan.tasks);
     return gbi_leave(plan.runtime, status);
+}
+
+gb_status gbi_gather_launch(gbi_invocation *invocation, const gbi_target *target, gbi_list *tasks)
+{
+    gb_plan plan = {.tag = GBI_TAG_PLAN,
+                    .runtime = gbi_runtime_of(invocation->kernel->context),
+                    .in.target = *target};
+    const gb_status status = gather(&plan, invocation);
+    *tasks = plan.tasks;
+    return status;
 }
 
 gb_status gbi_launch_as_requested(gb_kernel *kernel, const gbi_launch_request *request,

@@ -37,6 +37,10 @@ typedef struct gbi_inspector {
 gb_status gbi_rehearse_launch(gbi_invocation *invocation, const gbi_launch_request *request,
                               gbi_inspector *inspector);
 
+/* Makes the launch's tasks, which the caller is to discard even after a failure. Call it unlocked.
+ * It returns with the lock held. */
+gb_status gbi_gather_launch(gbi_invocation *invocation, const gbi_target *target, gbi_list *tasks);
+
 /* gb_launch, once the handle and the descriptor have been checked. Call it unlocked. */
 gb_status gbi_launch_as_requested(gb_kernel *kernel, const gbi_launch_request *request,
                                   const gb_arg *args, size_t arg_count, gb_event **event);

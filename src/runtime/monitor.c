@@ -13,6 +13,11 @@ enum { MOST_DOUBLINGS = 8 };
  */
 enum { PROBATION_INTERVALS = 8 };
 
+/* A remote device that is leaving or is back, and still in use, is looked at again this soon, and
+ * then less and less so. */
+#define SHORTEST_WAIT_NS UINT64_C(500000)
+enum { MOST_WAITS = 7 };
+
 /* How long a probe may go without an answer from its driver, once the runtime is ending. */
 #define GRACE_NS UINT64_C(1000000000)
 
@@ -37,8 +42,26 @@ static void notify(gbi_patient *patient, gbi_failure *reason)
     gbi_callbacks_post(callbacks, &one, reason);
 }
 
+static bool is_leaving(const gb_device *device)
+{
+    return device->remote.presence == GB_PRESENCE_DRAINING ||
+           device->remote.presence == GB_PRESENCE_GONE;
+}
+
+/* One that has left is not tried, but gives back what it holds. */
+static bool needs_care(const gb_device *device)
+{
+    if (is_leaving(device)) {
+        return device->loss == NULL || (device->is_open && !device->remote.is_given_up);
+    }
+    return device->health == GB_HEALTH_FAILING || device->health == GB_HEALTH_LOST;
+}
+
 static uint64_t interval_ns(const gbi_patient *patient)
 {
+    if (patient->is_expected || is_leaving(patient->device)) {
+        return patient->waits == 0 ? 0 : SHORTEST_WAIT_NS << gbi_min(patient->waits, MOST_WAITS);
+    }
     return patient->device->context->policy->health.probe_interval_ns << patient->doublings;
 }
 
@@ -50,8 +73,7 @@ static void plan(gbi_patient *patient)
     const gb_device *device = patient->device;
     gbi_context *context = device->context;
     gbi_alarm_clear(&context->alarms, &patient->alarm);
-    if ((device->health == GB_HEALTH_FAILING || device->health == GB_HEALTH_LOST) &&
-        !patient->is_probing && !patient->monitor->is_stopping &&
+    if (needs_care(device) && !patient->is_probing && !patient->monitor->is_stopping &&
         gbi_alarm_set(&context->alarms, &patient->alarm, gbi_deadline_ns(interval_ns(patient)),
                       start_probe) != GB_OK) {
         gbi_log(&context->logger, GBI_LOG_DEVICE, GB_LOG_WARN, "%s will not be probed: %s",
@@ -59,12 +81,29 @@ static void plan(gbi_patient *patient)
     }
 }
 
+static void see_off(gbi_patient *patient)
+{
+    gb_device *device = patient->device;
+    patient->waits++;
+    if (device->loss == NULL && gbi_evacuate(device) == GB_OK &&
+        device->remote.presence == GB_PRESENCE_DRAINING) {
+        gb_fail(GB_ERROR_DEVICE_LOST, "it has drained, and holds nothing");
+        gbi_device_depart(device);
+    }
+    if (device->loss != NULL) {
+        (void)gbi_reset(device);
+    }
+}
+
 static void examine(gbi_patient *patient)
 {
     gb_device *device = patient->device;
     const gb_health before = device->health;
+    const uint32_t absences = device->remote.absences;
     gb_status status = before == GB_HEALTH_LOST ? gbi_reset(device) : GB_OK;
+    patient->waits++;
     if (status == GB_OK) {
+        patient->is_expected = false;
         status = gbi_device_probe(patient->monitor, device);
     }
     /* To find it still in use is no news of the device, and costs next to nothing. */
@@ -75,7 +114,10 @@ static void examine(gbi_patient *patient)
     } else if (status != GB_OK) {
         gbi_log(&device->context->logger, GBI_LOG_DEVICE, GB_LOG_INFO, "%s is still %s: %s",
                 device->selector, gb_health_name(device->health), gb_last_error());
-    } else if (device->health == before) {
+    } else if (device->health == before && device->remote.absences == absences) {
+        if (gbi_runs_by_id(device)) {
+            gbi_catalog_reconsider(patient->monitor->scheduler->catalog, device, false);
+        }
         gbi_device_heal(device);
     }
 }
@@ -86,11 +128,11 @@ static void run_probe(gbi_job *job)
     gbi_monitor *monitor = patient->monitor;
     gbi_scheduler *scheduler = monitor->scheduler;
     gbi_lock(&scheduler->context->lock);
-    const gb_health health = patient->device->health;
-    if (!gbi_monitor_is_hurried(monitor) &&
-        (health == GB_HEALTH_FAILING || health == GB_HEALTH_LOST)) {
+    if (gbi_monitor_is_hurried(monitor)) {
+        patient->waits++;
+    } else if (needs_care(patient->device)) {
         scheduler->driver_activity++;
-        examine(patient);
+        (is_leaving(patient->device) ? see_off : examine)(patient);
         scheduler->driver_activity--;
         gbi_settle(scheduler, NULL);
     }
@@ -142,6 +184,15 @@ static void on_health(gb_device *device, gbi_failure *reason)
     plan(patient);
 }
 
+void gbi_monitor_note_presence(gb_device *device)
+{
+    gbi_patient *patient = patient_of(device);
+    patient->is_expected = !is_leaving(device) && needs_care(device);
+    patient->waits = patient->doublings = 0;
+    gbi_warmth_note_devices(&gbi_runtime_of(device->context)->warmth);
+    plan(patient);
+}
+
 void gbi_monitor_init(gbi_monitor *monitor, gbi_scheduler *scheduler, const gb_runtime_desc *desc)
 {
     monitor->scheduler = scheduler;
@@ -172,7 +223,11 @@ static void end_probe(gbi_patient *patient)
                                 gbi_deadline_ns(GRACE_NS)) &&
             patient->is_probing && device->answers == answers) {
             gb_fail(GB_ERROR_DEVICE_LOST, "it has not answered a probe, and the runtime is ending");
-            gbi_device_retire(device, GB_ERROR_DEVICE_LOST);
+            if (gbi_is_remote(device)) {
+                gbi_device_give_up(device);
+            } else {
+                gbi_device_retire(device, GB_ERROR_DEVICE_LOST);
+            }
         }
     }
 }

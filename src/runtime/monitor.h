@@ -18,7 +18,9 @@ typedef struct gbi_patient {
     gbi_alarm alarm;
     gbi_job job;
     bool is_probing;
+    bool is_expected;   /* its backend has said that it is back, and it has not been tried since */
     uint32_t doublings; /* of `health.probe_interval` */
+    uint32_t waits;     /* since its backend's last word, for work to leave it */
     uint64_t healed_at_ns;
 } gbi_patient;
 
@@ -37,6 +39,9 @@ void gbi_monitor_init(gbi_monitor *monitor, gbi_scheduler *scheduler, const gb_r
 
 /* `health.probe_interval` has changed. It wants the lock. */
 void gbi_monitor_replan(gbi_monitor *monitor);
+
+/* The backend of a remote device has changed its presence. It wants the lock. */
+void gbi_monitor_note_presence(gb_device *device);
 
 /* No probe starts from now on, and no callback becomes due. It wants the lock. */
 static inline void gbi_monitor_stop(gbi_monitor *monitor)

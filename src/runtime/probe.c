@@ -37,11 +37,11 @@ static gb_status create_kernel(probe *run)
     gb_variant_desc natives[GBI_ELEMENTWISE_NATIVES];
     gbi_elementwise_natives(GBI_VECTOR_ADD, GBI_PATH_PORTABLE, natives);
     const gb_variant_desc *variants[GBI_ELEMENTWISE_NATIVES];
-    const bool runs_by_id = run->device->desc.flags & GB_BACKEND_DEVICE_RUNS_BY_ID;
+    const bool runs_by_id = gbi_runs_by_id(run->device);
     gb_kernel_desc desc = {.struct_size = sizeof desc,
                            .id = runs_by_id ? "vector-add" : "health-probe",
                            .signature = "const float *a, const float *b, out float *out",
-                           .flags = GB_KERNEL_PRIVATE | GB_KERNEL_TRUSTED,
+                           .flags = GB_KERNEL_TRUSTED,
                            .variants = variants};
     for (size_t i = 0; i < GBI_COUNT(variants); i++) {
         variants[desc.variant_count++] = &natives[i];
@@ -88,6 +88,18 @@ static gb_status shape_command(probe *run, const gbi_program *program)
     return gbi_geometry_fit(program, (const uint32_t[3]){0}, &run->command.as.launch);
 }
 
+static gb_status check_remote(probe *run)
+{
+    gb_device *device = run->device;
+    gbi_lock(&device->context->lock);
+    const gb_status status = device->remote.is_given_up ? gbi_failure_raise(device->loss) : GB_OK;
+    gbi_unlock(&device->context->lock);
+    if (status != GB_OK) {
+        gbi_hooks(device)->abandon(run->queue);
+    }
+    return status;
+}
+
 static gb_status launch(probe *run)
 {
     gb_device *device = run->device;
@@ -114,9 +126,13 @@ static gb_status launch(probe *run)
     while ((status = hooks->wait(run->queue, batch.value, GBI_ERRAND_SLICE_NS, NULL)) ==
            GB_NOT_READY) {
         /* A driver may finish compiling a kernel only at its first launch. */
-        GBI_TRY(gbi_errand_check(device, GBI_ERRAND_LOAD, since_ns));
+        GBI_TRY(gbi_is_remote(device) ? check_remote(run)
+                                      : gbi_errand_check(device, GBI_ERRAND_LOAD, since_ns));
     }
     GBI_TRY(status);
+    if (gbi_is_remote(device) && hooks->command_outcome != NULL) {
+        GBI_TRY(hooks->command_outcome(run->queue, batch.value, 0));
+    }
     GBI_TRY(submitted);
     for (size_t i = 0; i < ITEMS; i++) {
         run->sent[2][i] = run->sent[0][i] + run->sent[1][i];

@@ -91,6 +91,7 @@ static void assemble(gb_runtime *runtime, gb_policy *policy, const gb_runtime_de
     scheduler->memory = &runtime->memory;
     scheduler->catalog = &runtime->catalog;
     scheduler->sharing = &runtime->sharing;
+    scheduler->run_plan = gbi_run_plan_on_cpu;
     gbi_condition_init(&scheduler->changed);
     gbi_workers_init(&scheduler->loaders, "gb-compile", &context->thread_model, LOADER_THREADS, 0);
     gbi_callbacks_init(&scheduler->callbacks, &context->thread_model, is_held, desc->log,

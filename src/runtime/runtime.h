@@ -95,6 +95,9 @@ static inline gb_status gbi_submit_for_event(gb_runtime *runtime, gbi_list *task
 gb_status gbi_update_device(const gb_host *host, void *device, const gb_device_news *news);
 gb_status gbi_offer_kernel(const gb_host *host, const gb_kernel_offer *offer);
 
+/* stand_in.c: the scheduler's `run_plan`. */
+gb_status gbi_run_plan_on_cpu(const gbi_task *task);
+
 /* interop.c, with the lock held: the backend's hook, where it has one. It may unlock. */
 gb_status gbi_order_stream(gb_device *device, void *stream, gb_stream_order direction);
 

@@ -8,6 +8,9 @@
 
 #define MOST_DONE 0.875
 
+/* Launches that are quicker than this seldom pile up. */
+#define LEAST_OTHER_NS 50e3
+
 void gbi_load_card(gbi_task *task, uint64_t usual_ns)
 {
     gbi_launch *launch = &task->as.launch;
@@ -120,6 +123,15 @@ uint64_t gbi_backlog_ahead_ns(gbi_owner owner, const gb_device *device, double o
                                  ? device->context->policy->sharing.slice_ns
                                  : GBI_CONTAINER(oldest, const gbi_booking, link)->usual_ns;
     return gbi_min(backlog_ns, gbi_whole_ns((double)backlog_ns * ahead_ns / all_ns) + turn_ns);
+}
+
+uint64_t gbi_others_ns(const gb_device *device, double own_ns)
+{
+    const gbi_remote *remote = &device->remote;
+    return gbi_whole_ns(remote->backlog_ns != 0
+                            ? (double)remote->backlog_ns
+                            : (double)remote->backlog *
+                                  fmax(own_ns - (double)device->speeds.launch_ns, LEAST_OTHER_NS));
 }
 
 uint64_t gbi_committed_ns(const gb_device *device)

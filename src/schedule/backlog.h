@@ -52,15 +52,23 @@ uint64_t gbi_backlog_ns(const gb_device *device);
  * what the other tenants of its own get meanwhile. */
 uint64_t gbi_backlog_ahead_ns(gbi_owner owner, const gb_device *device, double own_ns);
 
-/* The same for a launch, which need not have been submitted. */
+/* How long what others have on a remote device should take. Where that is not known, each of their
+ * launches is taken to be like one of ours that takes `own_ns`. */
+uint64_t gbi_others_ns(const gb_device *device, double own_ns);
+
+/* gbi_backlog_ahead_ns and that, for a launch, which need not have been submitted. */
 static inline uint64_t gbi_wait_ns(const gbi_task *task, const gbi_program *program)
 {
     const gbi_launch *launch = &task->as.launch;
     gbi_basis basis = GBI_GUESSED;
-    return !task->scheduler->sharing->is_on
-               ? gbi_backlog_ns(program->device)
-               : gbi_backlog_ahead_ns(task->owner, program->device,
-                                      gbi_usual_ns(program, launch->work, launch->items, &basis));
+    const gb_device *device = program->device;
+    const bool is_shared = task->scheduler->sharing->is_on;
+    if (!is_shared && !gbi_is_remote(device)) {
+        return gbi_backlog_ns(device);
+    }
+    const double own_ns = gbi_usual_ns(program, launch->work, launch->items, &basis);
+    return gbi_others_ns(device, own_ns) +
+           (is_shared ? gbi_backlog_ahead_ns(task->owner, device, own_ns) : gbi_backlog_ns(device));
 }
 
 /* The whole backlog, less the launches in the lines for its windows. */

@@ -21,10 +21,11 @@ typedef struct gbi_booking {
     gbi_device_set named_hosts; /* the CPU or software devices that its own selector asks for */
     union {
         struct gbi_account *account; /* of a plan's step, if the plan's time is being learned */
-        /* Of a whole plan: for each use, where a launch that has not begun is to write it, or NULL.
+        /* Of an outline: for each use, where a launch that has not begun is to write it, or NULL.
          */
         const gb_device *const *makers;
     };
+    bool is_outline; /* it stands for a plan while devices are compared, and is never submitted */
     uint8_t stage;
     uint8_t moves;
     bool is_movable;

@@ -196,6 +196,16 @@ static bool is_called_off(const gbi_batch *batch)
     return batch->unfinished == NULL || batch->unfinished->is_called_off;
 }
 
+static gb_status abandon(gbi_channel *channel, gb_device *device)
+{
+    channel->has_waiter = true;
+    gbi_unlock(&device->context->lock);
+    gbi_hooks(device)->abandon(channel->queue);
+    gbi_lock(&device->context->lock);
+    channel->has_waiter = false;
+    return gbi_failure_raise(device->loss);
+}
+
 /* One slice of the wait for the oldest batch. */
 static gb_status wait_a_while(gbi_stream *stream, gbi_channel *channel, gbi_batch *batch,
                               gb_batch_times *times)
@@ -203,6 +213,9 @@ static gb_status wait_a_while(gbi_stream *stream, gbi_channel *channel, gbi_batc
     gb_device *device = stream->device;
     if (device->is_abandoned) {
         return gbi_failure_raise(device->loss);
+    }
+    if (device->remote.is_given_up) {
+        return abandon(channel, device);
     }
     channel->has_waiter = true;
     if (stream->is_shared) {
@@ -219,9 +232,16 @@ static gb_status wait_a_while(gbi_stream *stream, gbi_channel *channel, gbi_batc
         return status == GB_OK ? GB_OK : gbi_device_failed(device, status);
     }
     batch->unanswered_ns += GBI_WAIT_SLICE_NS;
-    const bool is_hung = batch->unanswered_ns >= device->context->policy->health.hang_time_ns ||
-                         (batch->unanswered_ns >= CLOSING_PATIENCE_NS &&
-                          stream->scheduler->is_closing && is_called_off(batch));
+    const bool is_unwanted = batch->unanswered_ns >= CLOSING_PATIENCE_NS &&
+                             stream->scheduler->is_closing && is_called_off(batch);
+    if (gbi_is_remote(device)) {
+        if (is_unwanted) {
+            gbi_device_give_up(device);
+        }
+        return GB_NOT_READY;
+    }
+    const bool is_hung =
+        is_unwanted || batch->unanswered_ns >= device->context->policy->health.hang_time_ns;
     return is_hung ? gbi_device_hung(device, batch->unanswered_ns) : GB_NOT_READY;
 }
 

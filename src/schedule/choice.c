@@ -43,9 +43,8 @@ gbi_forecast gbi_forecast_after(const gbi_task *task, const gbi_program *program
     const uint64_t own_ns = forecast.copy_ns + forecast.run_ns;
     forecast.finish_ns = queue_ns + own_ns;
 
-    const bool is_gpu = !gbi_is_cpu(device) && device->desc.kind != GB_DEVICE_SOFTWARE;
     const double near_tie = forecast.basis == GBI_MEASURED ? MEASURED_NEAR_TIE : GBI_NEAR_TIE;
-    const double bias = !is_gpu && device->context->policy->prefer_gpu ? near_tie : 1;
+    const double bias = !gbi_is_gpu(device) && device->context->policy->prefer_gpu ? near_tie : 1;
     /* The more often a device fails, the more it takes to get one good result from it. */
     const double tries = 1.05 / (1.05 - device->error_rate);
     const double rank = (double)(int64_t)queue_ns + (double)(int64_t)own_ns * bias * tries;
@@ -154,7 +153,7 @@ static gbi_choice choose_earliest(const gbi_task *task, gbi_device_set set)
         best.basis == GBI_MEASURED ? set & ~choice.program->device->bit : 0;
     for (gbi_device_set rest = others; rest != 0; rest &= rest - 1) {
         gbi_program *program = route_of(task, rest, set);
-        if (program == NULL || program->device->card->queue_depth != 0 ||
+        if (program == NULL || gbi_queue_depth(program->device) != 0 ||
             program->device->speeds.launch_ns >= choice.own_ns) {
             continue;
         }
@@ -187,7 +186,7 @@ static gbi_program *next_in_turn(const gbi_task *task, gbi_device_set set, bool 
         if (program == NULL) {
             continue;
         }
-        const uint64_t depth = by_depth ? program->device->card->queue_depth : 0;
+        const uint64_t depth = by_depth ? gbi_queue_depth(program->device) : 0;
         const uint64_t turn = gbi_workload_of(program->device)->turn;
         if (best == NULL || depth < least_depth || (depth == least_depth && turn < oldest_turn)) {
             best = program;

@@ -133,7 +133,7 @@ static double input_ns(const gbi_task *task, const gbi_use *use, const gb_device
                        const gb_device **source)
 {
     const gbi_launch *launch = &task->as.launch;
-    const gb_device *maker = launch->kernel->plan != NULL && launch->booking.makers != NULL
+    const gb_device *maker = launch->booking.is_outline && launch->booking.makers != NULL
                                  ? launch->booking.makers[use - task->uses.items]
                                  : NULL;
     if (maker == NULL) {

@@ -12,9 +12,12 @@
 
 static gb_status execute(const gbi_task *task)
 {
-    const gb_device *device = task->device;
+    const gbi_launch *launch = &task->as.launch;
+    const gb_device *device = launch->program->device;
     gbi_forget_error();
-    return gbi_hooks(device)->execute(device->desc.device, &task->as.launch.command.as.launch);
+    return launch->kernel->plan != NULL
+               ? task->scheduler->run_plan(task)
+               : gbi_hooks(device)->execute(device->desc.device, &launch->command.as.launch);
 }
 
 static gb_status execute_bounced(gbi_task *task)
@@ -29,6 +32,11 @@ static gb_status execute_bounced(gbi_task *task)
     return status;
 }
 
+gb_status gbi_execute_on_cpu(gbi_task *task)
+{
+    return gbi_find_misaligned(task) == NULL ? execute(task) : execute_bounced(task);
+}
+
 static void run_launch(gbi_task *task)
 {
     gbi_launch *launch = &task->as.launch;
@@ -40,8 +48,7 @@ static void run_launch(gbi_task *task)
     gbi_unlock(lock);
     const uint64_t start_ns = is_clocked ? gbi_now_ns() : 0;
     gbi_trace_begin(task, start_ns);
-    const gb_status status =
-        gbi_find_misaligned(task) == NULL ? execute(task) : execute_bounced(task);
+    const gb_status status = gbi_execute_on_cpu(task);
     const uint64_t elapsed_ns = is_clocked ? gbi_now_ns() - start_ns : 0;
     gbi_lock(lock);
     launch->is_executing = false;

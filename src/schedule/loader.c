@@ -56,8 +56,10 @@ static void run_load(gbi_job *job)
     }
     gbi_failure_replace(&program->failure, status != GB_OK ? gbi_failure_capture(status) : NULL);
     if (program->failure != NULL) {
-        gbi_log(&scheduler->context->logger, GBI_LOG_CATALOG, GB_LOG_WARN, "%s",
-                program->failure->sentence);
+        /* Such a device is asked for every kernel, and is not meant to have them all. */
+        const bool is_usual = status == GB_ERROR_NOT_FOUND && gbi_runs_by_id(program->device);
+        gbi_log(&scheduler->context->logger, GBI_LOG_CATALOG, is_usual ? GB_LOG_INFO : GB_LOG_WARN,
+                "%s", program->failure->sentence);
     }
     program->is_loading = false;
     for (gbi_link *link; (link = gbi_list_pop(&program->waiting_tasks)) != NULL;) {

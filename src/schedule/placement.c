@@ -49,6 +49,11 @@ gb_status gbi_explain_unrunnable(const gbi_scheduler *scheduler, const gb_kernel
         return gbi_failure_raise(
             kernel->programs[gbi_first_index(allowed & kernel->broken)]->failure);
     }
+    if (kernel->is_by_id && allowed != 0 && (kernel->runnable & devices->usable) == 0) {
+        return GBI_FAIL(GB_ERROR_NO_DEVICE,
+                        "'%s' has no code here, and no device that runs kernels by ID is usable",
+                        kernel->id);
+    }
     if (allowed != 0) {
         gb_fail(GB_ERROR_NO_DEVICE, "'%s' has no variant that runs on", kernel->id);
         for (gbi_device_set rest = allowed; rest != 0; rest &= rest - 1) {
@@ -70,15 +75,32 @@ gb_status gbi_explain_unrunnable(const gbi_scheduler *scheduler, const gb_kernel
                     gb_last_error());
 }
 
+static uint64_t overwritten_args(const gbi_task *task)
+{
+    const gb_backend_param *params = task->as.launch.kernel->signature.params;
+    uint64_t args = 0;
+    GBI_EACH_USE (use, task->uses) {
+        args |= (uint64_t)(use->access != params[use->arg_index].access) << use->arg_index;
+    }
+    return args;
+}
+
 gb_status gbi_check_fit(gbi_task *task, const gbi_program *program)
 {
     gbi_launch *launch = &task->as.launch;
     if (!gbi_is_cpu(program->device)) {
         GBI_TRY(gbi_uses_check_fit(task->uses, program->device->node));
     }
-    return launch->kernel->plan != NULL ? GB_OK
-                                        : gbi_part_fit(&launch->part, program, launch->wanted_local,
-                                                       &launch->command.as.launch);
+    const bool runs_by_id = gbi_runs_by_id(program->device);
+    if (runs_by_id) {
+        launch->command.as.launch.overwritten_args = overwritten_args(task);
+    }
+    if (launch->shaped_dimensions != 0) {
+        launch->command.as.launch.grid.dimensions = runs_by_id ? 0 : launch->shaped_dimensions;
+    }
+    return gbi_runs_in_steps(program) ? GB_OK
+                                      : gbi_part_fit(&launch->part, program, launch->wanted_local,
+                                                     &launch->command.as.launch);
 }
 
 static gb_status refuse_cpu(const gbi_launch *launch)
@@ -106,6 +128,11 @@ gb_status gbi_set_candidates(gbi_task *task, const gbi_target *target)
     if (target->is_step && launch->may_fall_back) {
         launch->booking.has_fallen_back = (target->home & ~allowed & GBI_CPU_BIT) != 0;
         allowed |= target->home & GBI_CPU_BIT; /* the whole plan has fallen back */
+    }
+    if (kernel->plan != NULL && !launch->booking.is_outline) {
+        /* A whole plan is for devices that know it by ID. The CPU can stand in for them. */
+        launch->may_fall_back = launch->may_fall_back || (allowed & GBI_CPU_BIT);
+        allowed &= task->scheduler->devices->by_id;
     }
     launch->candidates = allowed & kernel->runnable & ~kernel->broken;
     const gbi_device_set fallback =

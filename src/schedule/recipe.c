@@ -11,8 +11,10 @@ typedef struct recipe {
     gbi_device_set candidates;
     uint64_t size[3];
     uint32_t dimensions;
+    uint32_t shaped_dimensions;
     uint32_t wanted_local[3];
     uint32_t local_memory_bytes;
+    uint64_t omitted_args;
     gbi_part part;
     double items;
     double work;
@@ -60,6 +62,8 @@ void gbi_launch_record(gbi_task *task)
     kept->dimensions = command->grid.dimensions;
     memcpy(kept->wanted_local, launch->wanted_local, sizeof kept->wanted_local);
     kept->local_memory_bytes = command->local_memory_bytes;
+    kept->shaped_dimensions = launch->shaped_dimensions;
+    kept->omitted_args = command->omitted_args;
     kept->part = launch->part;
     kept->items = launch->items;
     kept->work = launch->work;
@@ -119,6 +123,8 @@ gb_status gbi_task_create_replay(gbi_scheduler *scheduler, const gbi_entry *entr
 
     gbi_launch *launch = &(*task)->as.launch;
     launch->command.as.launch.local_memory_bytes = kept->local_memory_bytes;
+    launch->command.as.launch.omitted_args = kept->omitted_args;
+    launch->shaped_dimensions = kept->shaped_dimensions;
     launch->part = kept->part;
     launch->part.home = 0;
     launch->items = kept->items;
@@ -126,9 +132,11 @@ gb_status gbi_task_create_replay(gbi_scheduler *scheduler, const gbi_entry *entr
     memcpy(launch->block, kept->arg_bytes + signature->count, signature->block_bytes);
     for (uint32_t i = 0; i < signature->count; i++) {
         const gb_backend_param *param = &signature->params[i];
-        launch->values[i] = (gb_value){
-            .data = param->kind == GB_ARG_VALUE ? launch->block + param->block_offset : NULL,
-            .size_bytes = kept->arg_bytes[i]};
+        launch->values[i] =
+            (gb_value){.data = param->kind == GB_ARG_VALUE && kept->arg_bytes[i] != 0
+                                   ? launch->block + param->block_offset
+                                   : NULL,
+                       .size_bytes = kept->arg_bytes[i]};
     }
     for (const gbi_entry_use *use = entry->uses; use != entry->uses + entry->use_count; use++) {
         gbi_task_add_use(*task, (gbi_use){.storage = use->history->shadow,

@@ -4,6 +4,8 @@
 #include "schedule/reset.h"
 
 #include "device/quiet.h"
+#include "memory/room.h"
+#include "schedule/placement.h"
 #include "schedule/stream.h"
 
 static gb_kernel *kernel_of(gbi_link *link)
@@ -97,6 +99,29 @@ static void close_node(gbi_node *node)
 static gb_status refuse(void)
 {
     return GBI_FAIL(GB_ERROR_BUSY, "work or a ring has yet to leave it");
+}
+
+/* Whether a launch that has yet to be placed could go nowhere else. */
+static bool is_awaited(const gb_device *device)
+{
+    const gbi_scheduler *scheduler = device->stream->scheduler;
+    GBI_LIST_EACH (link, &scheduler->pending) {
+        const gbi_task *task = gbi_task_of_link(link);
+        if (task->kind == GBI_TASK_LAUNCH && task->device == NULL && task->failure == NULL &&
+            (gbi_able_devices(task) & device->bit)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+gb_status gbi_evacuate(gb_device *device)
+{
+    if (device->node->is_open && !has_tasks(device)) {
+        gbi_room_shrink(device->node, 0);
+    }
+    return has_tasks(device) || is_awaited(device) || device->node->stats.used_bytes != 0 ? refuse()
+                                                                                          : GB_OK;
 }
 
 gb_status gbi_reset(gb_device *device)

@@ -9,4 +9,8 @@
  * device. It may unlock. */
 gb_status gbi_reset(gb_device *device);
 
+/* Brings what only a draining device holds to the host. GB_ERROR_BUSY until it holds nothing, and
+ * no work needs it. It may unlock, though not after it has found that. */
+gb_status gbi_evacuate(gb_device *device);
+
 #endif

@@ -191,7 +191,10 @@ static bool is_about_the_device(const gbi_task *task)
     const gb_status status = task->as.launch.fault->status;
     const gb_variant_desc *variant = task->as.launch.program->source.variant;
     const bool is_function = variant != NULL && gbi_variant_is_function(variant);
+    const bool lacks_kernel = status == GB_ERROR_NOT_FOUND || status == GB_ERROR_MISMATCH ||
+                              status == GB_ERROR_NO_DEVICE || status == GB_ERROR_COMPILE;
     return is_worth_repeating(task) || task->device->loss != NULL ||
+           (lacks_kernel && gbi_runs_by_id(task->device)) ||
            ((status == GB_ERROR_LIMIT || status == GB_ERROR_UNSUPPORTED) && !is_function &&
             !gbi_is_cpu(task->device));
 }

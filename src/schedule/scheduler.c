@@ -105,6 +105,12 @@ static bool is_better_left_asleep(const gbi_task *task)
            task->scheduler->context->cpu_workers.max_threads > 1;
 }
 
+/* It has no range for a crew to cut. */
+static bool is_whole_plan(const gbi_task *task)
+{
+    return task->as.launch.kernel->plan != NULL;
+}
+
 /* The CPU's launches need no order among themselves, so its backlog is only for `max_concurrent`.
  * Once work takes turns, each flow has a backlog of its own in its place. */
 static void start_cpu_launches(gbi_stream *stream)
@@ -114,7 +120,8 @@ static void start_cpu_launches(gbi_stream *stream)
     while (!gbi_list_is_empty(&stream->backlog) &&
            (takes_turns || stream->launches_in_flight < max_concurrent)) {
         gbi_task *task = gbi_task_of_job(gbi_list_pop(&stream->backlog));
-        if (takes_turns && (!goes_to_caller(task) || is_better_left_asleep(task))) {
+        if (takes_turns && !is_whole_plan(task) &&
+            (!goes_to_caller(task) || is_better_left_asleep(task))) {
             gbi_crew_enlist(task);
         } else {
             stream->launches_in_flight++;
@@ -372,8 +379,8 @@ void gbi_run_step(gbi_task *task, gbi_waiter *self)
         return;
     }
     gbi_stream *cpu = task->kind == GBI_TASK_LAUNCH ? task->device->stream : NULL;
-    const bool is_plain =
-        cpu == NULL || (task->as.launch.is_tiny && !task->scheduler->sharing->is_on);
+    const bool is_plain = cpu == NULL || is_whole_plan(task) ||
+                          (task->as.launch.is_tiny && !task->scheduler->sharing->is_on);
     if (is_plain || !gbi_crew_take_step(task, self)) {
         gbi_run_on_host(task);
     }

@@ -39,6 +39,9 @@ struct gbi_scheduler {
     gbi_memory *memory;
     gbi_catalog *catalog;
     gbi_sharing *sharing;
+    /* Runs a whole plan that has fallen back to the CPU, and is bound there. It is called unlocked.
+     */
+    gb_status (*run_plan)(const gbi_task *task);
 
     uint64_t last_order;
     gbi_list pending; /* in order */
@@ -151,6 +154,9 @@ static inline gbi_waiter *gbi_attendant_of(const gbi_task *task)
 
 /* Runs a whole launch on the CPU, a read or a write, and finishes it. It may unlock. */
 void gbi_run_on_host(gbi_task *task);
+
+/* Only the running, of a launch that is bound on the CPU. Call it unlocked. */
+gb_status gbi_execute_on_cpu(gbi_task *task);
 
 /* Finishes a launch whose run on the CPU is over, unless it has a `fault` that is to be retried. */
 void gbi_end_run_on_cpu(gbi_task *task);

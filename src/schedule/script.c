@@ -51,6 +51,8 @@ static gb_status copy_launch(const gbi_task *original, gbi_task **task)
     GBI_TRY(gbi_task_create_bare_launch(original->scheduler, from->kernel, &range, task));
     gbi_launch *launch = &(*task)->as.launch;
     launch->command.as.launch.local_memory_bytes = from->command.as.launch.local_memory_bytes;
+    launch->command.as.launch.omitted_args = from->command.as.launch.omitted_args;
+    launch->shaped_dimensions = from->shaped_dimensions;
     launch->work = from->work;
     launch->part = from->part;
     launch->candidates = from->candidates;
@@ -60,7 +62,7 @@ static gb_status copy_launch(const gbi_task *original, gbi_task **task)
     memcpy(launch->block, from->block, signature->block_bytes);
     for (uint32_t i = 0; i < signature->count; i++) {
         launch->values[i] = from->values[i];
-        if (signature->params[i].kind == GB_ARG_VALUE) {
+        if (signature->params[i].kind == GB_ARG_VALUE && from->values[i].data != NULL) {
             launch->values[i].data = launch->block + signature->params[i].block_offset;
         }
     }
@@ -161,8 +163,8 @@ double gbi_script_rank(const gbi_script *script, gbi_owner owner)
             elsewhere_ns += forecast.rank;
         }
     }
-    const bool is_gpu = !gbi_is_cpu(device) && device->desc.kind != GB_DEVICE_SOFTWARE;
-    own_ns *= !is_gpu && device->context->policy->prefer_gpu ? GBI_NEAR_TIE : 1;
+    elsewhere_ns += (double)gbi_others_ns(device, own_ns);
+    own_ns *= !gbi_is_gpu(device) && device->context->policy->prefer_gpu ? GBI_NEAR_TIE : 1;
     return runs_here ? (double)gbi_backlog_ahead_ns(owner, device, own_ns) + own_ns + elsewhere_ns
                      : INFINITY;
 }

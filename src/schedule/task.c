@@ -107,7 +107,12 @@ static gb_status copy_arguments(gbi_task *task, const gbi_invocation *invocation
             local_bytes = (uint32_t)gbi_align_up(local_bytes, LOCAL_ALIGNMENT);
             memcpy(slot, &local_bytes, sizeof local_bytes);
             local_bytes += (uint32_t)arg->size_bytes;
+        } else {
+            launch->command.as.launch.omitted_args |= (uint64_t)1 << i;
         }
+    }
+    if (invocation->is_shaped && !invocation->kernel->is_by_id) {
+        launch->shaped_dimensions = invocation->range.dimensions;
     }
     launch->command.as.launch.local_memory_bytes = local_bytes;
     launch->work = launch->items + (double)(int64_t)touched_bytes;
@@ -134,7 +139,7 @@ gb_status gbi_task_create_bare_launch(gbi_scheduler *scheduler, gb_kernel *kerne
     launch->step = NULL;
     launch->crew = NULL;
     launch->is_executing = false;
-    launch->suspicions = launch->recorded_count = 0;
+    launch->suspicions = launch->recorded_count = launch->shaped_dimensions = 0;
     launch->slices_sent = 0;
     launch->part = (gbi_part){0};
     launch->retry = (gbi_retry_rule){0};
@@ -148,6 +153,7 @@ gb_status gbi_task_create_bare_launch(gbi_scheduler *scheduler, gb_kernel *kerne
     gb_launch_command *command = &launch->command.as.launch;
     command->args = launch->values;
     command->block = launch->block;
+    command->omitted_args = command->overwritten_args = 0;
     command->grid = (gb_grid){.size = {range->global[0], range->global[1], range->global[2]},
                               .dimensions = range->dimensions};
     *task = made;
@@ -275,7 +281,7 @@ void gbi_task_drop_holdings(gbi_task *task)
         gbi_transaction_leave(task);
     }
     if (task->kind == GBI_TASK_LAUNCH) {
-        if (task->as.launch.booking.account != NULL && task->as.launch.kernel->plan == NULL) {
+        if (task->as.launch.booking.account != NULL && !task->as.launch.booking.is_outline) {
             gbi_account_close_step(task);
         }
         gbi_kernel_release(task->as.launch.kernel);

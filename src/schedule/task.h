@@ -56,6 +56,9 @@ typedef struct gbi_launch {
     bool may_fall_back;      /* to the CPU, once no candidate is left */
     gbi_failure *excuse;     /* why the latest candidate was dropped */
     uint32_t wanted_local[3];
+    /* Not 0: those of a range that the shape function made. The command has 0 for them on a device
+     * that runs kernels by ID, whose own function may refuse to be given a range. */
+    uint32_t shaped_dimensions;
     gbi_part part;
     gbi_retry_rule retry;
     double items; /* those of its part */

@@ -1,7 +1,8 @@
 /* Chooses one device for all of a plan's steps, and learns what the whole plan takes there.
  *
  * A plan has a program on each device, with no code, which holds its times. They are the sums of
- * its steps' own, so they are as proof against noise as those are. */
+ * its steps' own, so they are as proof against noise as those are. For a device that runs kernels
+ * by ID, the plan itself is the only step. */
 #include "schedule/venue.h"
 
 #include "schedule/loader.h"
@@ -102,7 +103,7 @@ gb_status gbi_venue_open(gbi_venue *venue, gbi_scheduler *scheduler,
     bool may_fall_back = false;
     GBI_TRY(gbi_allowed_devices(scheduler, kernel, target, &allowed, &may_fall_back));
     allowed |= may_fall_back ? GBI_CPU_BIT : 0;
-    const gbi_device_set able = allowed & kernel->runnable;
+    const gbi_device_set able = allowed & kernel->runnable & ~kernel->broken;
     if (able == 0) {
         return gbi_explain_unrunnable(scheduler, kernel, target, allowed);
     }
@@ -113,6 +114,7 @@ gb_status gbi_venue_open(gbi_venue *venue, gbi_scheduler *scheduler,
     }
     gbi_task *whole = NULL;
     GBI_TRY(gbi_task_create_launch(scheduler, invocation, &whole));
+    whole->as.launch.booking.is_outline = true;
     venue->whole = whole;
     venue->choice = (gbi_choice){.program = kernel->programs[venue->device->index]};
     venue->unready = venue->unfit = 0;
@@ -196,6 +198,11 @@ void gbi_venue_commit(gbi_venue *venue, gbi_link *first)
         gbi_log(&venue->device->context->logger, GBI_LOG_SCHEDULE, GB_LOG_DEBUG,
                 "the plan '%s' goes to %s: %s", whole->kernel->id, venue->device->selector,
                 venue->choice.why);
+    }
+    if (gbi_runs_by_id(venue->device)) {
+        /* It is one launch there, which is timed like any. */
+        gbi_task_of_link(first)->as.launch.booking.is_trial = venue->choice.is_trial;
+        return;
     }
     gbi_account *account = malloc(sizeof *account);
     if (account == NULL) {

@@ -329,7 +329,8 @@ static bool is_better_elsewhere(gbi_task *task, const occupancy *taken)
     if (!booking->is_movable || booking->moves >= MOST_MOVES) {
         return false;
     }
-    uint64_t wait_ns = gbi_committed_ns(task->device) + taken->invited_ns;
+    uint64_t wait_ns = gbi_committed_ns(task->device) + taken->invited_ns +
+                       gbi_others_ns(task->device, (double)booking->usual_ns);
     if (task->scheduler->sharing->is_on) {
         wait_ns = gbi_min(wait_ns, gbi_wait_ns(task, task->as.launch.program));
     }

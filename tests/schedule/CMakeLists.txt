@@ -10,3 +10,5 @@ gpubridge_add_test(schedule-remembered SOURCES remembered.c
 target_include_directories(test-schedule-remembered SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
 gpubridge_add_test(schedule-balance SOURCES balance/main.c balance/lessons.c balance/model.c
   balance/priorities.c balance/windows.c LIBRARIES gpubridge_sim_machine gpubridge_static)
+gpubridge_add_test(schedule-remote SOURCES remote/main.c remote/far.c remote/joining.c
+  remote/presence.c remote/running.c LIBRARIES gpubridge_sim_machine gpubridge)

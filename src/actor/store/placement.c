@@ -60,8 +60,15 @@ static gb_status permit(const gbi_ring_settings *settings, const gbi_wishes *wis
         *set = gbi_devices_matching(devices, by_policy);
         *last_resort = gbi_ring_may_fall_back(settings->scheduler) ? GBI_CPU_BIT & ~*set : 0;
     }
+    const bool has_match = *set != 0;
+    *set &= ~devices->by_id;
     if (*set == 0) {
-        const gb_status status = gbi_devices_explain_none(devices, selector);
+        const gb_status status =
+            has_match
+                ? GBI_FAIL(GB_ERROR_UNSUPPORTED,
+                           "'%s' matches only devices that run kernels by ID, which host no rings",
+                           selector)
+                : gbi_devices_explain_none(devices, selector);
         if (*last_resort == 0) {
             return status;
         }

@@ -109,7 +109,8 @@ static bool has_lost_card(const gbi_devices *devices)
 {
     for (uint32_t i = 0; i < devices->count; i++) {
         const gb_health health = devices->all[i]->health;
-        if (health == GB_HEALTH_LOST || health == GB_HEALTH_RETIRED) {
+        if ((health == GB_HEALTH_LOST || health == GB_HEALTH_RETIRED) &&
+            !gbi_is_remote(devices->all[i])) {
             return true;
         }
     }

@@ -152,6 +152,10 @@ gb_status gbi_tune(gbi_tuner *tuner)
 {
     gb_device *device = tuner->device;
     GBI_TRY(check_desc(tuner));
+    if (gbi_runs_by_id(device)) {
+        return GBI_FAIL(GB_ERROR_UNSUPPORTED,
+                        "%s has built-ins of its own; tune them on its machine", device->selector);
+    }
     tuner->report = (gb_tune_report){.struct_size = sizeof tuner->report,
                                      .is_cached = device->context->policy->cache.enabled};
     for (size_t i = 0; i < tuner->tunable_count; i++) {

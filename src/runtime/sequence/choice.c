@@ -92,7 +92,7 @@ static double rank_of(const gbi_script *script, gbi_owner owner)
     case GBI_ROUND_ROBIN:
         return (double)gbi_workload_of(device)->turn;
     case GBI_LEAST_QUEUED:
-        return (double)device->card->queue_depth;
+        return (double)gbi_queue_depth(device);
     default:
         return rank;
     }

@@ -124,6 +124,7 @@ static gb_status capture(gb_sequence *sequence, const gbi_invocation *invocation
     }
     captured->invocation.kernel = invocation->kernel;
     captured->invocation.range = invocation->range;
+    captured->invocation.is_shaped = invocation->is_shaped;
     invocation->kernel->references++;
     gbi_list_append(&sequence->captured, &captured->link);
     drop_scripts(sequence);
