@@ -19,7 +19,7 @@ function(gpubridge_add_cluster_part folder)
 endfunction()
 
 gpubridge_add_cluster_part(common names.c os.c wire.c)
-gpubridge_add_cluster_part(link cluster.c connection.c store.c subscription.c)
+gpubridge_add_cluster_part(link cluster.c connection.c login.c servers.c store.c subscription.c)
 gpubridge_add_cluster_part(roster announcement.c connect.c listing.c roster.c)
 gpubridge_add_cluster_part(launch protocol.c step.c)
 gpubridge_add_cluster_part(launch/client answers.c backend.c catalog.c errand.c fleet.c keeper.c mirror.c
@@ -39,6 +39,8 @@ gpubridge_add_cluster_part(worker lease.c worker.c)
 add_library(gpubridge_cluster SHARED)
 gpubridge_target_defaults(gpubridge_cluster)
 target_link_libraries(gpubridge_cluster PRIVATE gpubridge_cluster_objects PUBLIC gpubridge)
+# libnats has threads and thread-local destructors that outlast every connection.
+target_link_options(gpubridge_cluster PRIVATE LINKER:-z,nodelete)
 set_target_properties(gpubridge_cluster PROPERTIES OUTPUT_NAME gpubridge-cluster EXPORT_NAME cluster
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 add_library(gpubridge::cluster ALIAS gpubridge_cluster)

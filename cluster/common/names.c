@@ -17,7 +17,8 @@ gb_status gbc_name_from(const char *text, const char *what, gbc_name *name)
     if (!gbc_is_name(text)) {
         return gb_fail(GB_ERROR_INVALID_ARGUMENT,
                        "a %s's name is 1 to %d letters, digits, '_' and '-', and '%.80s' is not",
-                       what, GB_MAX_CLUSTER_NAME_LENGTH, text);
+                       what, GB_MAX_CLUSTER_NAME_LENGTH,
+                       strchr(text, '@') ? "...@..." : text); /* a URL may have a password */
     }
     snprintf(name->text, sizeof name->text, "%s", text);
     return GB_OK;

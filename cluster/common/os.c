@@ -2,6 +2,7 @@
 #include "common/os.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
@@ -92,16 +93,37 @@ void gbc_restore_signals(const sigset_t *before)
     pthread_sigmask(SIG_SETMASK, before, NULL);
 }
 
+typedef struct thread_start {
+    char name[16];
+    void *(*run)(void *user);
+    void *user;
+} thread_start;
+
+/* It names itself, so that any thread that libnats starts from it has the name too. */
+static void *run_named(void *user)
+{
+    const thread_start start = *(thread_start *)user;
+    free(user);
+    pthread_setname_np(pthread_self(), start.name);
+    return start.run(start.user);
+}
+
 gb_status gbc_thread_start(const char *name, void *(*run)(void *user), void *user,
                            pthread_t *thread)
 {
+    thread_start *start = gbc_allocate(sizeof *start);
+    if (!start) {
+        return GB_ERROR_OUT_OF_MEMORY;
+    }
+    *start = (thread_start){.run = run, .user = user};
+    snprintf(start->name, sizeof start->name, "%s", name);
     const sigset_t before = gbc_block_signals();
-    const int error = pthread_create(thread, NULL, run, user);
+    const int error = pthread_create(thread, NULL, run_named, start);
     gbc_restore_signals(&before);
     if (error) {
+        free(start);
         return gb_fail(GB_ERROR_SYSTEM, "cannot start the thread %s: %s", name, strerror(error));
     }
-    pthread_setname_np(*thread, name);
     return GB_OK;
 }
 

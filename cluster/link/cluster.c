@@ -6,7 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { HEADER_ROOM_BYTES = 1024, SENTENCE_BYTES = 1024 };
+enum { HEADER_ROOM_BYTES = 1024, SENTENCE_BYTES = 1024, TIMEOUTS_TO_WAIT = 4 };
+#define PAUSE_NS (50 * GBC_MILLISECOND)
 
 gb_cluster *gbc_cluster_retain(gb_cluster *cluster)
 {
@@ -16,7 +17,7 @@ gb_cluster *gbc_cluster_retain(gb_cluster *cluster)
 
 bool gbc_is_connected(gb_cluster *cluster)
 {
-    return natsConnection_Status(cluster->connection) == NATS_CONN_STATUS_CONNECTED;
+    return cluster->is_connected;
 }
 
 gb_status gb_cluster_check(gb_cluster *cluster)
@@ -25,12 +26,73 @@ gb_status gb_cluster_check(gb_cluster *cluster)
     if (!cluster) {
         return gb_fail(GB_ERROR_INVALID_ARGUMENT, "there is no cluster to check");
     }
-    if (natsConnection_IsClosed(cluster->connection)) {
-        return gb_fail(GB_ERROR_INVALID_ARGUMENT, "NATS has ended the connection for good");
+    gbc_lock(&cluster->monitor);
+    const bool is_closed = cluster->is_closed;
+    gbc_unlock(&cluster->monitor);
+    if (is_closed) { /* and so the complaint is the last */
+        return gb_fail(GB_ERROR_INVALID_ARGUMENT, "NATS has ended the connection for good: %s",
+                       cluster->complaint);
     }
     return gbc_is_connected(cluster)
                ? GB_OK
                : gb_fail(GB_ERROR_TRANSIENT, "the connection to NATS is lost; reconnecting");
+}
+
+static _Thread_local bool is_shield_up;
+
+static sigset_t only_sigpipe(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGPIPE);
+    return signals;
+}
+
+void gbc_shield_raise(void)
+{
+    const sigset_t signals = only_sigpipe();
+    sigset_t before;
+    pthread_sigmask(SIG_BLOCK, &signals, &before);
+    is_shield_up = !sigismember(&before, SIGPIPE);
+}
+
+natsStatus gbc_shield_lower(natsStatus status)
+{
+    if (is_shield_up) {
+        const sigset_t signals = only_sigpipe();
+        sigtimedwait(&signals, NULL, &(struct timespec){0, 0});
+        pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+        is_shield_up = false;
+    }
+    return status;
+}
+
+gbc_retries gbc_retries_begin(gb_cluster *cluster)
+{
+    gbc_lock(&cluster->monitor);
+    if (!cluster->is_closed) {
+        cluster->complaint[0] = 0;
+    }
+    gbc_unlock(&cluster->monitor);
+    const uint64_t most_ns = GB_WAIT_FOREVER / TIMEOUTS_TO_WAIT;
+    const uint64_t each_ns = cluster->timeout_ns < most_ns ? cluster->timeout_ns : most_ns;
+    return (gbc_retries){cluster, gbc_deadline_after(each_ns * TIMEOUTS_TO_WAIT)};
+}
+
+bool gbc_should_retry(const gbc_retries *retries, gb_status *status)
+{
+    if (*status != GB_ERROR_TRANSIENT) {
+        return false;
+    }
+    gb_cluster *cluster = retries->cluster;
+    gbc_lock(&cluster->monitor);
+    gbc_wait_until(&cluster->monitor, gbc_deadline_after(PAUSE_NS));
+    if (cluster->complaint[0]) {
+        *status = gb_fail(GB_ERROR_INVALID_ARGUMENT, "NATS does not allow this user that: %s",
+                          cluster->complaint);
+    }
+    gbc_unlock(&cluster->monitor);
+    return *status == GB_ERROR_TRANSIENT && gbc_time_left(retries->deadline_ns) > 0;
 }
 
 void gbc_log(gb_cluster *cluster, gb_log_level level, const char *format, ...)
@@ -57,6 +119,7 @@ static gb_status class_of(natsStatus status)
         return GB_ERROR_NOT_FOUND;
     case NATS_MAX_PAYLOAD:
         return GB_ERROR_LIMIT;
+    case NATS_CONNECTION_CLOSED:
     case NATS_CONNECTION_AUTH_FAILED:
     case NATS_NOT_PERMITTED:
     case NATS_SECURE_CONNECTION_WANTED:
@@ -122,7 +185,7 @@ bool gbc_is_inbox(const gb_cluster *cluster, const char *subject)
 
 size_t gbc_most_payload_bytes(gb_cluster *cluster)
 {
-    const size_t most = (size_t)natsConnection_GetMaxPayload(cluster->connection);
+    const size_t most = cluster->max_payload_bytes;
     return most > 2 * HEADER_ROOM_BYTES ? most - HEADER_ROOM_BYTES : most / 2;
 }
 
@@ -130,9 +193,9 @@ gb_status gbc_publish(gb_cluster *cluster, const char *subject, const char *repl
                       const void *bytes, size_t size_bytes)
 {
     const int length = size_bytes > INT32_MAX ? INT32_MAX : (int)size_bytes;
-    const natsStatus status =
+    const natsStatus status = GBC_SHIELDED(
         reply ? natsConnection_PublishRequest(cluster->connection, subject, reply, bytes, length)
-              : natsConnection_Publish(cluster->connection, subject, bytes, length);
+              : natsConnection_Publish(cluster->connection, subject, bytes, length));
     return status ? gbc_nats_fail(status, "send to NATS") : GB_OK;
 }
 

@@ -14,6 +14,8 @@
 
 typedef struct gbc_roster gbc_roster;
 
+enum { GBC_LEAST_MAX_PAYLOAD_BYTES = 4096 };
+
 struct gb_cluster {
     atomic_uint references;
     gbc_name name;
@@ -21,21 +23,30 @@ struct gb_cluster {
     uint32_t replicas;
     uint64_t timeout_ns;
     natsConnection *connection;
+    char *credentials_path; /* for reconnections, or NULL */
     jsCtx *streams;
     gbc_roster *roster;
 
     /* Rises each time the connection comes back. Messages may have been lost just before. */
     atomic_uint reconnections;
     _Atomic uint64_t connected_at_ns;
+    /* When JetStream last failed this node while the server was there, as in an election. */
+    _Atomic uint64_t troubled_at_ns;
+
+    /* Copies, since libnats holds the connection's lock all through an attempt to reconnect. */
+    atomic_bool is_connected;
+    atomic_size_t max_payload_bytes;
+    atomic_bool is_closing; /* by this node's wish */
 
     gbc_monitor monitor; /* guards the rest, and calls of `log` */
     gb_log_function log;
     void *log_user;
     gb_log_level log_level;
-    bool is_closed; /* libnats has made its last callback */
+    bool is_closed;      /* libnats has made its last callback */
+    char complaint[256]; /* why, or else what the server's permissions last refused */
 };
 
-/* The connection alone, with no roster. */
+/* The connection alone, with no roster. Open it on a thread that takes no signals. */
 gb_status gbc_connection_open(gb_cluster *cluster, const gb_cluster_desc *desc);
 void gbc_connection_close(gb_cluster *cluster);
 
@@ -43,6 +54,25 @@ void gbc_connection_close(gb_cluster *cluster);
 gb_cluster *gbc_cluster_retain(gb_cluster *cluster);
 
 bool gbc_is_connected(gb_cluster *cluster);
+
+/* Over TLS a write to a broken socket raises SIGPIPE. So a call into libnats that may write, on
+ * what may be an application's thread, goes in this. It gives the call's status, and does not nest.
+ */
+#define GBC_SHIELDED(call) (gbc_shield_raise(), gbc_shield_lower(call))
+void gbc_shield_raise(void);
+natsStatus gbc_shield_lower(natsStatus status);
+
+/* For something that is being set up, which an election among the servers should not fail. */
+typedef struct gbc_retries {
+    gb_cluster *cluster;
+    uint64_t deadline_ns;
+} gbc_retries;
+
+gbc_retries gbc_retries_begin(gb_cluster *cluster);
+
+/* Whether to try again after `*status`, in which case it has paused. A request that the server's
+ * permissions refuse only times out, so this puts that right in `*status` and the sentence. */
+bool gbc_should_retry(const gbc_retries *retries, gb_status *status);
 
 void gbc_log(gb_cluster *cluster, gb_log_level level, const char *format, ...) GB_PRINTF(3);
 

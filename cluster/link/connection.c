@@ -1,32 +1,54 @@
-/* Opens and closes the connection, with its credentials and TLS. */
-#include "link/cluster.h"
+/* Opens and closes the connection, and follows what becomes of it. */
+#include "link/login.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_SERVERS = 32, RECONNECT_WAIT_MS = 100, PING_INTERVAL_MS = 5000 };
+enum { RECONNECT_WAIT_MS = 100, RECONNECT_JITTER_MS = 100, LEAST_PING_INTERVAL_MS = 2000 };
+
+/* ---- libnats's callbacks. One thread makes them for all connections, so none may wait ---- */
 
 static void on_disconnected(natsConnection *connection, void *user)
 {
-    if (!natsConnection_IsClosed(connection)) {
-        gbc_log(user, GB_LOG_WARN, "the connection to NATS is lost; reconnecting");
+    (void)connection;
+    gb_cluster *cluster = user;
+    cluster->is_connected = false;
+    if (!cluster->is_closing) {
+        gbc_log(cluster, GB_LOG_WARN, "the connection to NATS is lost");
     }
+}
+
+static void note_connection(gb_cluster *cluster, natsConnection *connection)
+{
+    const int64_t most_bytes = natsConnection_GetMaxPayload(connection);
+    if (most_bytes > 0) {
+        cluster->max_payload_bytes = (size_t)most_bytes;
+    }
+    cluster->connected_at_ns = gbc_now_ns();
 }
 
 static void on_reconnected(natsConnection *connection, void *user)
 {
-    (void)connection;
     gb_cluster *cluster = user;
-    cluster->connected_at_ns = gbc_now_ns();
+    note_connection(cluster, connection);
+    cluster->is_connected = true;
     cluster->reconnections++;
     gbc_log(cluster, GB_LOG_WARN, "the connection to NATS is back");
 }
 
 static void on_closed(natsConnection *connection, void *user)
 {
-    (void)connection;
     gb_cluster *cluster = user;
+    cluster->is_connected = false;
+    const char *detail = NULL;
+    const natsStatus status = natsConnection_GetLastError(connection, &detail);
+    detail = detail && *detail ? detail : natsStatus_GetText(status);
+    if (!cluster->is_closing) {
+        gbc_log(cluster, GB_LOG_ERROR, "NATS has ended the connection for good: %s", detail);
+    }
     gbc_lock(&cluster->monitor);
+    snprintf(cluster->complaint, sizeof cluster->complaint, "%s", detail);
     cluster->is_closed = true;
     gbc_wake_all(&cluster->monitor);
     gbc_unlock(&cluster->monitor);
@@ -37,94 +59,55 @@ static void on_error(natsConnection *connection, natsSubscription *subscription,
                      void *user)
 {
     (void)subscription;
+    gb_cluster *cluster = user;
     const char *detail = NULL;
-    natsConnection_GetLastError(connection, &detail);
-    gbc_log(user, GB_LOG_WARN, "NATS says: %s",
-            detail && *detail ? detail : natsStatus_GetText(status));
+    if (natsConnection_GetLastError(connection, &detail) != status || !detail || !*detail ||
+        status == NATS_SLOW_CONSUMER) {
+        detail = natsStatus_GetText(status);
+    }
+    /* libnats may be writing its next error there, and leaves the last byte 0. */
+    char words[sizeof cluster->complaint];
+    snprintf(words, sizeof words, "%.*s", (int)sizeof words - 1, detail);
+    if (status == NATS_NOT_PERMITTED) {
+        gbc_lock(&cluster->monitor);
+        memcpy(cluster->complaint, words, sizeof words);
+        gbc_unlock(&cluster->monitor);
+    }
+    gbc_log(cluster, GB_LOG_WARN, "NATS says: %s", words);
 }
 
-/* libnats has the process ignore SIGPIPE, which it needs unless the host has a handler. */
+/* ---- Connecting ---- */
+
+/* libnats has the whole process ignore SIGPIPE. GBC_SHIELDED takes the place of that. */
 static void start_libnats(void)
 {
     struct sigaction before;
     sigaction(SIGPIPE, NULL, &before);
     nats_Open(-1);
-    if (before.sa_handler != SIG_DFL) {
-        sigaction(SIGPIPE, &before, NULL);
-    }
+    sigaction(SIGPIPE, &before, NULL);
 }
 
-/* libnats's sentences about a URL quote it, password and all, so none is passed on. */
-static gb_status set_servers(natsOptions *options, const char *urls)
+static gb_status set_behaviour(natsOptions *options, gb_cluster *cluster,
+                               const gbc_servers *servers)
 {
-    char *copy = strdup(urls);
-    if (!copy) {
-        return gbc_out_of_memory();
+    const char *addresses[GBC_MOST_SERVERS];
+    for (int index = 0; index < servers->count; index++) {
+        addresses[index] = servers->addresses[index];
     }
-    const char *servers[MOST_SERVERS + 1];
-    int count = 0;
-    char *rest = NULL;
-    for (char *url = strtok_r(copy, ", \t\r\n", &rest); url && count <= MOST_SERVERS;
-         url = strtok_r(NULL, ", \t\r\n", &rest)) {
-        servers[count++] = url;
-    }
-    const bool is_set = count > 0 && count <= MOST_SERVERS &&
-                        natsOptions_SetServers(options, servers, count) == NATS_OK;
-    free(copy);
-    return is_set ? GB_OK
-                  : gb_fail(GB_ERROR_INVALID_ARGUMENT,
-                            "give 1 to %d servers, such as nats://localhost:4222", MOST_SERVERS);
-}
-
-static gb_status set_login(natsOptions *options, const gb_cluster_desc *desc)
-{
-    if ((desc->user != NULL) + (desc->token != NULL) + (desc->credentials_file != NULL) > 1) {
-        return gb_fail(GB_ERROR_INVALID_ARGUMENT,
-                       "give just one of a user, a token and a credentials file");
-    }
-    if (desc->password && !desc->user) {
-        return gb_fail(GB_ERROR_INVALID_ARGUMENT, "a password needs a user");
-    }
-    natsStatus status = NATS_OK;
-    if (desc->user) {
-        status = natsOptions_SetUserInfo(options, desc->user, desc->password);
-    } else if (desc->token) {
-        status = natsOptions_SetToken(options, desc->token);
-    } else if (desc->credentials_file) {
-        status = natsOptions_SetUserCredentialsFromFiles(options, desc->credentials_file, NULL);
-    }
-    return status ? gbc_nats_fail(status, "use the credentials") : GB_OK;
-}
-
-static gb_status set_tls(natsOptions *options, const gb_cluster_desc *desc)
-{
-    if (!desc->certificate_file != !desc->key_file) {
-        return gb_fail(GB_ERROR_INVALID_ARGUMENT, "a certificate and its key go together");
-    }
-    natsStatus status = NATS_OK;
-    if (desc->ca_file || desc->certificate_file || strcasestr(desc->url, "tls://")) {
-        status = natsOptions_SetSecure(options, true);
-    }
-    if (!status && desc->ca_file) {
-        status = natsOptions_LoadCATrustedCertificates(options, desc->ca_file);
-    }
-    if (!status && desc->certificate_file) {
-        status = natsOptions_LoadCertificatesChain(options, desc->certificate_file, desc->key_file);
-    }
-    return status ? gbc_nats_fail(status, "set up TLS") : GB_OK;
-}
-
-static gb_status set_behaviour(natsOptions *options, gb_cluster *cluster)
-{
     const gbc_subject inbox = gbc_subject_of(cluster, "inbox.%s", cluster->client.text);
+    const int64_t timeout_ms = gbc_milliseconds(cluster->timeout_ns);
+    /* A server is given up at the third ping that finds the others unanswered. */
+    const int64_t ping_ms =
+        timeout_ms / 2 > LEAST_PING_INTERVAL_MS ? timeout_ms / 2 : LEAST_PING_INTERVAL_MS;
     const bool has_failed =
-        natsOptions_SetName(options, "gpubridge") ||
-        natsOptions_SetTimeout(options, gbc_milliseconds(cluster->timeout_ns)) ||
-        natsOptions_SetWriteDeadline(options, gbc_milliseconds(cluster->timeout_ns)) ||
+        natsOptions_SetServers(options, addresses, servers->count) ||
+        natsOptions_SetName(options, "gpubridge") || natsOptions_SetTimeout(options, timeout_ms) ||
+        natsOptions_SetWriteDeadline(options, timeout_ms) ||
         natsOptions_SetCustomInboxPrefix(options, inbox.text) ||
         natsOptions_SetSendAsap(options, true) || natsOptions_SetMaxReconnect(options, -1) ||
         natsOptions_SetReconnectWait(options, RECONNECT_WAIT_MS) ||
-        natsOptions_SetPingInterval(options, PING_INTERVAL_MS) ||
+        natsOptions_SetReconnectJitter(options, RECONNECT_JITTER_MS, RECONNECT_JITTER_MS) ||
+        natsOptions_SetPingInterval(options, ping_ms) ||
         natsOptions_SetFailRequestsOnDisconnect(options, true) ||
         natsOptions_SetDisconnectedCB(options, on_disconnected, cluster) ||
         natsOptions_SetReconnectedCB(options, on_reconnected, cluster) ||
@@ -133,21 +116,57 @@ static gb_status set_behaviour(natsOptions *options, gb_cluster *cluster)
     return has_failed ? gbc_out_of_memory() : GB_OK;
 }
 
-static gb_status connect_with(gb_cluster *cluster, natsOptions *options,
-                              const gb_cluster_desc *desc)
+static gb_status explain_failure(natsStatus status, const gb_cluster_desc *desc,
+                                 const gbc_servers *servers)
 {
-    GBC_TRY(set_servers(options, desc->url));
-    GBC_TRY(set_login(options, desc));
-    GBC_TRY(set_tls(options, desc));
-    GBC_TRY(set_behaviour(options, cluster));
+    char what[sizeof servers->addresses[0] + 64];
+    snprintf(what, sizeof what, "connect to NATS at %s%s", servers->addresses[0],
+             servers->count > 1 ? " or the others" : "");
+    const gb_status usual = gbc_nats_fail(status, what);
+    switch (status) {
+    case NATS_CONNECTION_AUTH_FAILED:
+        return gb_fail(usual, "%s; %s", gb_last_error(),
+                       desc->user || desc->token || desc->credentials_file
+                           ? "the server refuses these credentials"
+                           : "the server wants credentials");
+    case NATS_SECURE_CONNECTION_WANTED:
+        return gb_fail(usual, "cannot %s: TLS is asked for, and the server has none", what);
+    case NATS_SSL_ERROR:
+        return gb_fail(usual, "%s; check the TLS authority, the server's name and any certificate",
+                       gb_last_error());
+    case NATS_CONNECTION_CLOSED:
+    case NATS_IO_ERROR:
+    case NATS_PROTOCOL_ERROR:
+        /* In TLS 1.3 the handshake is over before the server looks at the client's certificate. */
+        return servers->wants_tls || desc->ca_file || desc->certificate_file
+                   ? gb_fail(GB_ERROR_INVALID_ARGUMENT, "cannot %s: the server hung up; it may %s",
+                             what,
+                             desc->certificate_file ? "not trust this certificate"
+                                                    : "want a certificate")
+                   : gb_fail(GB_ERROR_TRANSIENT, "cannot %s: the server hung up, or is not NATS",
+                             what);
+    default:
+        return usual;
+    }
+}
+
+static gb_status connect_with(gb_cluster *cluster, natsOptions *options,
+                              const gb_cluster_desc *desc, const gbc_servers *servers)
+{
+    GBC_TRY(gbc_login_set(options, desc, &cluster->credentials_path));
+    GBC_TRY(gbc_tls_set(options, desc, servers->wants_tls));
+    GBC_TRY(set_behaviour(options, cluster, servers));
+    cluster->is_connected = true; /* before a callback can say otherwise */
     natsStatus status = natsConnection_Connect(&cluster->connection, options);
-    if (status == NATS_INVALID_ARG || status == NATS_ADDRESS_MISSING) {
-        return gb_fail(GB_ERROR_INVALID_ARGUMENT, "a server's URL is like nats://localhost:4222");
-    }
     if (status) {
-        return gbc_nats_fail(status, "connect to NATS");
+        return explain_failure(status, desc, servers);
     }
-    cluster->connected_at_ns = gbc_now_ns();
+    note_connection(cluster, cluster->connection);
+    if (cluster->max_payload_bytes < GBC_LEAST_MAX_PAYLOAD_BYTES) {
+        return gb_fail(GB_ERROR_UNSUPPORTED,
+                       "the server's max_payload is %zu bytes, and a cluster needs %d or more",
+                       (size_t)cluster->max_payload_bytes, GBC_LEAST_MAX_PAYLOAD_BYTES);
+    }
     jsOptions stream_options;
     jsOptions_Init(&stream_options);
     stream_options.Wait = gbc_milliseconds(cluster->timeout_ns);
@@ -155,17 +174,27 @@ static gb_status connect_with(gb_cluster *cluster, natsOptions *options,
     return status ? gbc_nats_fail(status, "use JetStream") : GB_OK;
 }
 
-gb_status gbc_connection_open(gb_cluster *cluster, const gb_cluster_desc *desc)
+static gb_status open_to(gb_cluster *cluster, gb_cluster_desc desc, gbc_servers *servers)
 {
+    GBC_TRY(gbc_servers_read(desc.url, servers));
+    GBC_TRY(gbc_login_choose(servers, &desc));
+    const char *usual_client = desc.user && gbc_is_name(desc.user) ? desc.user : "any";
+    GBC_TRY(gbc_name_from(desc.client ? desc.client : usual_client, "client", &cluster->client));
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    const sigset_t before = gbc_block_signals();
     pthread_once(&once, start_libnats);
     natsOptions *options = NULL;
     const natsStatus made = natsOptions_Create(&options);
-    const gb_status status =
-        made ? gbc_nats_fail(made, "start libnats") : connect_with(cluster, options, desc);
+    const gb_status status = made ? gbc_nats_fail(made, "start libnats")
+                                  : connect_with(cluster, options, &desc, servers);
     natsOptions_Destroy(options);
-    gbc_restore_signals(&before);
+    return status;
+}
+
+gb_status gbc_connection_open(gb_cluster *cluster, const gb_cluster_desc *desc)
+{
+    gbc_servers servers;
+    const gb_status status = open_to(cluster, *desc, &servers);
+    free(servers.text);
     return status;
 }
 
@@ -174,8 +203,11 @@ void gbc_connection_close(gb_cluster *cluster)
     if (!cluster->connection) {
         return;
     }
+    cluster->is_closing = true;
     jsCtx_Destroy(cluster->streams);
+    gbc_shield_raise();
     natsConnection_Close(cluster->connection);
+    gbc_shield_lower(NATS_OK);
     gbc_lock(&cluster->monitor);
     while (!cluster->is_closed) {
         gbc_wait_until(&cluster->monitor, GB_WAIT_FOREVER);

@@ -22,23 +22,39 @@ static gbc_subject subject_of(const gb_cluster *cluster, const char *bucket, con
 
 gb_status gbc_stream_fail(natsStatus status, jsErrCode code, const char *what)
 {
-    if (code == JSNotEnabledErr || code == JSNotEnabledForAccountErr) {
+    if (status == NATS_NO_RESPONDERS) { /* which libnats takes for a server with no JetStream */
+        return gb_fail(GB_ERROR_TRANSIENT, "cannot %s: the stream is gone, or has no leader", what);
+    }
+    const gb_status usual = gbc_nats_fail(status, what);
+    switch (code) {
+    case JSNotEnabledErr:
+    case JSNotEnabledForAccountErr:
         return gb_fail(GB_ERROR_UNSUPPORTED,
                        "cannot %s: the server has no JetStream for this account; start it with -js",
                        what);
+    case JSStreamReplicasNotSupportedErr:
+    case JSStreamSubjectOverlapErr:
+    case JSStreamInvalidConfig:
+        return GB_ERROR_INVALID_ARGUMENT;
+    case JSAccountResourcesExceededErr:
+    case JSStorageResourcesExceededErr:
+    case JSStreamMessageExceedsMaximumErr:
+        return GB_ERROR_LIMIT;
+    default:
+        return usual;
     }
-    return gbc_nats_fail(status, what);
 }
 
 gb_status gbc_stream_ensure(gb_cluster *cluster, jsStreamConfig *config)
 {
     jsStreamInfo *info = NULL;
     jsErrCode code = 0;
-    natsStatus status = js_GetStreamInfo(&info, cluster->streams, config->Name, NULL, &code);
+    natsStatus status =
+        GBC_SHIELDED(js_GetStreamInfo(&info, cluster->streams, config->Name, NULL, &code));
     if (status == NATS_NOT_FOUND) {
         config->Storage = js_FileStorage;
         config->Replicas = cluster->replicas;
-        status = js_AddStream(&info, cluster->streams, config, NULL, &code);
+        status = GBC_SHIELDED(js_AddStream(&info, cluster->streams, config, NULL, &code));
     }
     jsStreamInfo_Destroy(info);
     return status == NATS_OK || code == JSStreamNameExistErr
@@ -89,8 +105,9 @@ gb_status gbc_bucket_get(gb_cluster *cluster, const char *bucket, const char *ke
     const gbc_subject subject = subject_of(cluster, bucket, key);
     natsMsg *message = NULL;
     jsErrCode code = 0;
-    const natsStatus status = js_GetLastMsg(
-        &message, cluster->streams, stream_of(cluster, bucket).text, subject.text, &options, &code);
+    const natsStatus status =
+        GBC_SHIELDED(js_GetLastMsg(&message, cluster->streams, stream_of(cluster, bucket).text,
+                                   subject.text, &options, &code));
     if (code == JSNoMessageFoundErr || code == JSStreamNotFoundErr) {
         return gb_fail(GB_ERROR_NOT_FOUND, "the cluster has no record of %s", key);
     }
@@ -115,8 +132,8 @@ gb_status gbc_bucket_swap(gb_cluster *cluster, const char *bucket, const char *k
     jsPubAck *answer = NULL;
     jsErrCode code = 0;
     const natsStatus status =
-        js_Publish(&answer, cluster->streams, subject_of(cluster, bucket, key).text, value->bytes,
-                   (int)value->size_bytes, &options, &code);
+        GBC_SHIELDED(js_Publish(&answer, cluster->streams, subject_of(cluster, bucket, key).text,
+                                value->bytes, (int)value->size_bytes, &options, &code));
     if (code == JSStreamWrongLastSequenceErr) {
         return gb_fail(GB_ERROR_ALREADY_EXISTS, "another node has written %s", key);
     }
@@ -138,8 +155,11 @@ gb_status gbc_bucket_list(gb_cluster *cluster, const char *bucket, const char *p
     options.Stream.Info.SubjectsFilter = filter.text;
     jsStreamInfo *info = NULL;
     jsErrCode code = 0;
-    const natsStatus listed =
-        js_GetStreamInfo(&info, cluster->streams, stream_of(cluster, bucket).text, &options, &code);
+    const natsStatus listed = GBC_SHIELDED(js_GetStreamInfo(
+        &info, cluster->streams, stream_of(cluster, bucket).text, &options, &code));
+    if (listed == NATS_NO_RESPONDERS) { /* any server with JetStream listens for this one */
+        return gbc_stream_fail(NATS_ERR, JSNotEnabledErr, "use the cluster");
+    }
     if (listed) {
         return code == JSStreamNotFoundErr
                    ? GB_OK

@@ -39,11 +39,12 @@ gb_status gbc_subscribe(gb_cluster *cluster, const char *subject, size_t most_wa
     }
     *made = (gbc_subscription){.deliver = deliver, .user = user};
     gbc_monitor_init(&made->monitor);
-    const sigset_t before = gbc_block_signals();
+    gbc_shield_raise();
+    const sigset_t before = gbc_block_signals(); /* for the thread that it starts */
     const natsStatus status =
         natsConnection_Subscribe(&made->own, cluster->connection, subject, on_message, made);
     gbc_restore_signals(&before);
-    if (status) {
+    if (gbc_shield_lower(status)) {
         gbc_monitor_finish(&made->monitor);
         free(made);
         return gbc_nats_fail(status, "subscribe");
@@ -63,7 +64,7 @@ void gbc_unsubscribe(gbc_subscription *subscription)
     if (!subscription) {
         return;
     }
-    natsSubscription_Unsubscribe(subscription->own);
+    GBC_SHIELDED(natsSubscription_Unsubscribe(subscription->own));
     gbc_lock(&subscription->monitor);
     while (!subscription->has_ended) {
         gbc_wait_until(&subscription->monitor, GB_WAIT_FOREVER);

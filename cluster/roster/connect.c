@@ -1,6 +1,7 @@
 /* The life of a gb_cluster: a connection and its roster. */
 #include "roster/roster.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define DEFAULT_TIMEOUT_NS (5 * GBC_SECOND)
@@ -8,17 +9,14 @@ enum { MOST_REPLICAS = 5 };
 
 static gb_status take_settings(gb_cluster *cluster, const gb_cluster_desc *desc)
 {
-    if (!desc->url) {
-        return gb_fail(GB_ERROR_INVALID_ARGUMENT,
-                       "give the URL of a NATS server, such as nats://localhost:4222");
+    if (desc->reserved) {
+        return gb_fail(GB_ERROR_INVALID_ARGUMENT, "gb_cluster_desc's `reserved` must be 0");
     }
     if (desc->replicas > MOST_REPLICAS) {
         return gb_fail(GB_ERROR_INVALID_ARGUMENT, "JetStream keeps %d replicas at most, not %u",
                        MOST_REPLICAS, desc->replicas);
     }
-    const char *usual_client = desc->user && gbc_is_name(desc->user) ? desc->user : "any";
     GBC_TRY(gbc_name_from(desc->name ? desc->name : "default", "cluster", &cluster->name));
-    GBC_TRY(gbc_name_from(desc->client ? desc->client : usual_client, "client", &cluster->client));
     cluster->replicas = desc->replicas ? desc->replicas : 1;
     cluster->timeout_ns = desc->timeout_ns ? desc->timeout_ns : DEFAULT_TIMEOUT_NS;
     cluster->log = desc->log;
@@ -36,6 +34,31 @@ static gb_status open_cluster(gb_cluster *cluster, const gb_cluster_desc *given)
     return gbc_roster_start(cluster, &cluster->roster);
 }
 
+typedef struct opening {
+    gb_cluster *cluster;
+    const gb_cluster_desc *desc;
+    gb_status status;
+    char sentence[1024];
+} opening;
+
+static void *run_opening(void *user)
+{
+    opening *job = user;
+    job->status = open_cluster(job->cluster, job->desc);
+    snprintf(job->sentence, sizeof job->sentence, "%s", gb_last_error());
+    return NULL;
+}
+
+/* libnats's threads then inherit one that takes no signals, while the caller's still takes them. */
+static gb_status open_on_a_thread(gb_cluster *cluster, const gb_cluster_desc *desc)
+{
+    opening job = {.cluster = cluster, .desc = desc};
+    pthread_t thread;
+    GBC_TRY(gbc_thread_start("gb-nats", run_opening, &job, &thread));
+    pthread_join(thread, NULL);
+    return job.status ? gb_fail(job.status, "%s", job.sentence) : GB_OK;
+}
+
 gb_status gb_cluster_connect(const gb_cluster_desc *desc, gb_cluster **cluster)
 {
     if (!cluster) {
@@ -49,7 +72,7 @@ gb_status gb_cluster_connect(const gb_cluster_desc *desc, gb_cluster **cluster)
     }
     made->references = 1;
     gbc_monitor_init(&made->monitor);
-    const gb_status status = open_cluster(made, desc);
+    const gb_status status = open_on_a_thread(made, desc);
     if (status) {
         gb_cluster_release(made);
         return status;
@@ -66,5 +89,6 @@ void gb_cluster_release(gb_cluster *cluster)
     gbc_roster_stop(cluster->roster);
     gbc_connection_close(cluster);
     gbc_monitor_finish(&cluster->monitor);
+    free(cluster->credentials_path);
     free(cluster);
 }

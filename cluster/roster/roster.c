@@ -9,6 +9,9 @@
 #include <time.h>
 
 #define LONGEST_SLEEP_NS (100 * GBC_MILLISECOND) /* bounds how late a reconnection is noticed */
+#define CHECK_NS (500 * GBC_MILLISECOND)
+#define LONGEST_GRACE_NS (15 * GBC_SECOND) /* an election takes 4 to 9 s */
+#define WARNING_INTERVAL_NS (60 * GBC_SECOND)
 #define MOST_NEWS_BYTES ((size_t)16 << 20)
 
 typedef struct member {
@@ -31,10 +34,13 @@ struct gbc_roster {
     gbc_subscription *news;
     pthread_t thread;
     bool has_thread;
-    unsigned reconnections_seen; /* the thread's */
+    unsigned reconnections_seen; /* these two are the thread's */
+    uint64_t ask_after_ns;       /* a server that does not answer is not asked about each worker */
     gbc_monitor monitor;         /* guards the rest */
     member *members;
     follower *followers;
+    bool is_stale; /* revisions have gone back */
+    uint64_t warn_after_ns;
     bool is_stopping;
 };
 
@@ -82,24 +88,62 @@ static bool looks_old(const gbc_entry *entry, uint64_t lease_ns)
     return entry->written_at_ns != 0 && now_ns - entry->written_at_ns > (int64_t)lease_ns;
 }
 
+/* Nobody could renew without a connection, or while JetStream had no leader, so the lease starts
+ * again after those. The second is only waited out for so long. */
+static uint64_t expiry_of(const gbc_roster *roster, const member *worker)
+{
+    const uint64_t connected_at_ns = roster->cluster->connected_at_ns;
+    const uint64_t troubled_at_ns = roster->cluster->troubled_at_ns;
+    uint64_t from_ns =
+        worker->heard_at_ns > connected_at_ns ? worker->heard_at_ns : connected_at_ns;
+    if (troubled_at_ns > from_ns) {
+        from_ns += troubled_at_ns - from_ns < LONGEST_GRACE_NS ? troubled_at_ns - from_ns
+                                                               : LONGEST_GRACE_NS;
+    }
+    return from_ns + worker->announcement->lease_ns;
+}
+
+/* Revisions start again if the bucket was lost. But news can also be older than a read, so only a
+ * read takes them back, and only once the known one has gone silent. */
+static bool is_later(gbc_roster *roster, const member *worker, const gbc_entry *entry)
+{
+    if (entry->revision >= worker->revision) {
+        return entry->revision > worker->revision;
+    }
+    const bool is_silent = expiry_of(roster, worker) <= gbc_now_ns();
+    roster->is_stale |= is_silent && entry->written_at_ns == 0;
+    return is_silent && entry->written_at_ns != 0;
+}
+
+/* Such a worker renews several times a second. */
+static void warn_of_unreadable(gbc_roster *roster, const char *name)
+{
+    gbc_lock(&roster->monitor);
+    const bool is_due = roster->warn_after_ns <= gbc_now_ns();
+    if (is_due) {
+        roster->warn_after_ns = gbc_deadline_after(WARNING_INTERVAL_NS);
+    }
+    gbc_unlock(&roster->monitor);
+    if (is_due) {
+        gbc_log(roster->cluster, GB_LOG_WARN, "the worker %s is left out: %s", name,
+                gb_last_error());
+    }
+}
+
 static void hear(void *user, const gbc_entry *entry)
 {
     gbc_roster *roster = user;
     gbc_announcement *announcement = NULL;
-    if (!gbc_is_name(entry->key)) {
+    if (!gbc_is_name(entry->key) || entry->size_bytes == 0) {
         return;
     }
     if (gbc_announcement_read(entry->bytes, entry->size_bytes, &announcement)) {
-        gbc_log(roster->cluster, GB_LOG_WARN, "the worker %s is left out: %s", entry->key,
-                gb_last_error());
+        warn_of_unreadable(roster, entry->key);
         return;
     }
     gbc_lock(&roster->monitor);
     member *worker = find_or_add(roster, entry->key);
-    /* Revisions start again if the bucket was lost, and then the known one goes silent. */
-    if (worker &&
-        (entry->revision > worker->revision ||
-         (entry->revision < worker->revision && !worker->is_alive && entry->written_at_ns != 0))) {
+    if (worker && (!worker->announcement || is_later(roster, worker, entry))) {
         const bool was_alive = worker->is_alive;
         free(worker->announcement);
         worker->announcement = announcement;
@@ -126,28 +170,55 @@ static void on_news(void *user, natsMsg *message)
     gbc_entry_free(&entry);
 }
 
-/* Time without a connection does not count once it is back, since nobody could renew then. */
-static uint64_t expiry_of(const gbc_roster *roster, const member *worker)
+/* Silence may only mean that news was lost, or that the bucket has no leader. */
+static void check_on(gbc_roster *roster, const char *name)
 {
-    const uint64_t connected_at_ns = roster->cluster->connected_at_ns;
-    return (worker->heard_at_ns > connected_at_ns ? worker->heard_at_ns : connected_at_ns) +
-           worker->announcement->lease_ns;
+    gb_cluster *cluster = roster->cluster;
+    gbc_entry entry;
+    const gb_status status = gbc_bucket_get(cluster, GBC_WORKERS_BUCKET, name, CHECK_NS, &entry);
+    if (status == GB_OK) {
+        hear(roster, &entry);
+    } else if (status == GB_ERROR_TRANSIENT && gbc_is_connected(cluster) &&
+               natsConnection_FlushTimeout(cluster->connection, gbc_milliseconds(CHECK_NS)) ==
+                   NATS_OK) {
+        cluster->troubled_at_ns = gbc_now_ns();
+    } else if (status != GB_ERROR_NOT_FOUND) {
+        roster->ask_after_ns = gbc_deadline_after(CHECK_NS);
+    }
+    gbc_entry_free(&entry);
+}
+
+/* Only this thread frees a member, so `worker` outlasts the time without the lock. */
+static void judge(gbc_roster *roster, member *worker)
+{
+    if (!worker->is_alive || expiry_of(roster, worker) > gbc_now_ns()) {
+        return;
+    }
+    if (gbc_is_connected(roster->cluster) && roster->ask_after_ns <= gbc_now_ns() &&
+        !roster->is_stopping) {
+        gbc_unlock(&roster->monitor);
+        check_on(roster, worker->name.text);
+        gbc_lock(&roster->monitor);
+    }
+    if (worker->is_alive && expiry_of(roster, worker) <= gbc_now_ns()) {
+        worker->is_alive = false;
+        tell_followers(roster, worker);
+    }
 }
 
 /* Notes deaths, forgets those of long ago, and says when to look again. */
 static uint64_t sweep(gbc_roster *roster)
 {
+    for (member *worker = roster->members; worker; worker = worker->next) {
+        judge(roster, worker);
+    }
     const uint64_t now = gbc_now_ns();
     uint64_t next = now + LONGEST_SLEEP_NS;
     for (member **place = &roster->members; *place;) {
         member *worker = *place;
         const uint64_t expiry = expiry_of(roster, worker);
-        if (worker->is_alive && expiry <= now) {
-            worker->is_alive = false;
-            tell_followers(roster, worker);
-        }
         next = worker->is_alive && expiry < next ? expiry : next;
-        if (expiry + GBC_WORKERS_KEPT_NS <= now) {
+        if (!worker->is_alive && expiry + GBC_WORKERS_KEPT_NS <= now) {
             *place = worker->next;
             free(worker->announcement);
             free(worker);
@@ -164,7 +235,9 @@ static void *keep(void *user)
     gbc_lock(&roster->monitor);
     while (!roster->is_stopping) {
         const unsigned reconnections = roster->cluster->reconnections;
-        if (reconnections != roster->reconnections_seen) {
+        if ((reconnections != roster->reconnections_seen || roster->is_stale) &&
+            gbc_is_connected(roster->cluster)) {
+            roster->is_stale = false;
             gbc_unlock(&roster->monitor);
             if (gbc_roster_refresh(roster) == GB_OK) {
                 roster->reconnections_seen = reconnections;
@@ -185,12 +258,22 @@ gb_status gbc_roster_refresh(gbc_roster *roster)
     return gbc_bucket_list(roster->cluster, GBC_WORKERS_BUCKET, "*", hear, roster);
 }
 
+gb_status gbc_roster_refresh_patiently(gbc_roster *roster)
+{
+    const gbc_retries retries = gbc_retries_begin(roster->cluster);
+    gb_status status;
+    do {
+        status = gbc_roster_refresh(roster);
+    } while (gbc_should_retry(&retries, &status) && gbc_is_connected(roster->cluster));
+    return status;
+}
+
 static gb_status start(gbc_roster *roster)
 {
     gb_cluster *cluster = roster->cluster;
     GBC_TRY(gbc_subscribe(cluster, gbc_news_subject(cluster, GBC_WORKERS_BUCKET, "*").text,
                           MOST_NEWS_BYTES, on_news, roster, &roster->news));
-    GBC_TRY(gbc_roster_refresh(roster));
+    GBC_TRY(gbc_roster_refresh_patiently(roster));
     GBC_TRY(gbc_thread_start("gb-roster", keep, roster, &roster->thread));
     roster->has_thread = true;
     return GB_OK;
@@ -316,7 +399,9 @@ gb_status gbc_roster_fence(gbc_roster *roster, const char *name, uint64_t term)
     }
     hear(roster, &entry);
     gbc_announcement *last = NULL;
-    status = gbc_announcement_read(entry.bytes, entry.size_bytes, &last);
+    if (entry.size_bytes > 0) { /* an empty value is a key that an operator has deleted */
+        status = gbc_announcement_read(entry.bytes, entry.size_bytes, &last);
+    }
     if (last && last->term == term && last->standing != GBC_GONE) {
         status = has_expired(roster, &entry) ? end_lease(roster, &entry, last) : GB_NOT_READY;
     }

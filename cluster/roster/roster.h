@@ -26,6 +26,7 @@ void gbc_roster_unfollow(gbc_roster *roster, gbc_worker_function visit, void *us
 
 /* Reads the bucket again, rather than trust that all news has come. */
 gb_status gbc_roster_refresh(gbc_roster *roster);
+gb_status gbc_roster_refresh_patiently(gbc_roster *roster); /* through an election */
 
 /* GB_OK: that term of that worker is over, for good, if need be because this call has ended it. The
  * worker knows as much by its own clock. GB_NOT_READY: its lease may still hold. It asks the

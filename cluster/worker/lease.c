@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 enum { RENEWALS_PER_LEASE = 4, MOST_NUMBERED_NAMES = 1000 };
+#define SHORTEST_REQUEST_NS (500 * GBC_MILLISECOND)
 #define RETRY_NS (50 * GBC_MILLISECOND)
 
 static gb_status describe_devices(gb_runtime *runtime, gbc_announcement *announcement)
@@ -64,7 +65,9 @@ static gb_status describe(gb_worker *worker, uint64_t term, gbc_writer *writer)
 
 static uint64_t request_time_ns(const gb_worker *worker)
 {
-    const uint64_t half_ns = worker->desc.lease_ns / 2;
+    const uint64_t half_ns = worker->desc.lease_ns / 2 > SHORTEST_REQUEST_NS
+                                 ? worker->desc.lease_ns / 2
+                                 : SHORTEST_REQUEST_NS;
     return half_ns < worker->cluster->timeout_ns ? half_ns : worker->cluster->timeout_ns;
 }
 
@@ -124,12 +127,26 @@ static gb_status claim(gb_worker *worker, uint64_t *revision)
     return write_lease(worker, term);
 }
 
+/* A write got no answer. Then others' cannot have either, and the bucket may be gone. */
+static void look_into_silence(gb_worker *worker)
+{
+    gb_cluster *cluster = worker->cluster;
+    cluster->troubled_at_ns = gbc_now_ns();
+    gbc_entry entry;
+    if (gbc_bucket_get(cluster, GBC_WORKERS_BUCKET, worker->name.text, request_time_ns(worker),
+                       &entry) == GB_ERROR_NOT_FOUND) {
+        gbc_bucket_ensure(cluster, GBC_WORKERS_BUCKET, GBC_WORKERS_KEPT_NS);
+    }
+    gbc_entry_free(&entry);
+}
+
+/* GB_NOT_READY while another worker has the name. */
 static gb_status renew(gb_worker *worker)
 {
     const uint64_t term = worker->term;
     gb_status status = write_lease(worker, term);
     if (status == GB_ERROR_TRANSIENT && gbc_is_connected(worker->cluster)) {
-        gbc_bucket_ensure(worker->cluster, GBC_WORKERS_BUCKET, GBC_WORKERS_KEPT_NS);
+        look_into_silence(worker);
     } else if (status == GB_ERROR_ALREADY_EXISTS) {
         uint64_t revision = 0;
         status = claim(worker, &revision);
@@ -141,11 +158,24 @@ static gb_status renew(gb_worker *worker)
     return status;
 }
 
+/* Says why a lease has run out, once, and gives when to try next. */
+static uint64_t after_failure(gb_worker *worker, gb_status status, gb_status *told)
+{
+    const bool is_passing = status == GB_ERROR_TRANSIENT || status == GB_ERROR_ALREADY_EXISTS;
+    if (status != *told && status != GB_ERROR_ALREADY_EXISTS && gbc_worker_term(worker) == 0) {
+        *told = status;
+        gbc_log(worker->cluster, GB_LOG_WARN, "%s has no lease: %s", worker->name.text,
+                status == GB_NOT_READY ? "another worker has taken its name" : gb_last_error());
+    }
+    return gbc_deadline_after(is_passing ? RETRY_NS : worker->desc.lease_ns / RENEWALS_PER_LEASE);
+}
+
 static void *keep_renewing(void *user)
 {
     gb_worker *worker = user;
     const uint64_t period_ns = worker->desc.lease_ns / RENEWALS_PER_LEASE;
     uint64_t due_ns = gbc_deadline_after(period_ns);
+    gb_status told = GB_OK;
     gbc_lock(&worker->monitor);
     while (worker->standing != GBC_GONE) {
         if (!worker->has_news && gbc_wait_until(&worker->monitor, due_ns)) {
@@ -155,10 +185,15 @@ static void *keep_renewing(void *user)
         worker->renewals_begun++;
         gbc_unlock(&worker->monitor);
         due_ns = gbc_deadline_after(period_ns);
-        if (!gbc_is_connected(worker->cluster) || renew(worker) != GB_OK) {
-            due_ns = gbc_deadline_after(RETRY_NS);
+        gb_status status = gb_cluster_check(worker->cluster);
+        status = status == GB_OK ? renew(worker) : status;
+        if (status == GB_OK) {
+            told = GB_OK;
+        } else {
+            due_ns = after_failure(worker, status, &told);
         }
         gbc_lock(&worker->monitor);
+        worker->last_renewal = status;
         worker->renewals_ended++;
         gbc_wake_all(&worker->monitor);
     }
@@ -200,7 +235,7 @@ static gb_status claim_host_name(gb_worker *worker)
                  stem, number);
         uint64_t revision = 0;
         const gb_status status = claim(worker, &revision);
-        if (status == GB_NOT_READY) {
+        if (status == GB_NOT_READY || status == GB_ERROR_MISMATCH) { /* a later release's */
             number++;
         } else if (status != GB_ERROR_ALREADY_EXISTS) {
             return status;
@@ -214,8 +249,15 @@ gb_status gbc_lease_take(gb_worker *worker, const char *name)
     if (name) {
         GBC_TRY(gbc_name_from(name, "worker", &worker->name));
     }
-    GBC_TRY(gbc_bucket_ensure(worker->cluster, GBC_WORKERS_BUCKET, GBC_WORKERS_KEPT_NS));
-    GBC_TRY(name ? claim_given_name(worker) : claim_host_name(worker));
+    const gbc_retries retries = gbc_retries_begin(worker->cluster);
+    gb_status status;
+    do {
+        status = gbc_bucket_ensure(worker->cluster, GBC_WORKERS_BUCKET, GBC_WORKERS_KEPT_NS);
+        if (status == GB_OK) {
+            status = name ? claim_given_name(worker) : claim_host_name(worker);
+        }
+    } while (gbc_should_retry(&retries, &status));
+    GBC_TRY(status);
     GBC_TRY(gbc_thread_start("gb-lease", keep_renewing, worker, &worker->renewer));
     worker->has_renewer = true;
     return GB_OK;
@@ -237,7 +279,7 @@ void gbc_worker_announce(gb_worker *worker)
     gbc_unlock(&worker->monitor);
 }
 
-void gbc_lease_announce_and_wait(gb_worker *worker, uint64_t deadline_ns)
+gb_status gbc_lease_announce_and_wait(gb_worker *worker, uint64_t deadline_ns)
 {
     gbc_lock(&worker->monitor);
     const uint64_t wanted = worker->renewals_begun + 1;
@@ -245,7 +287,10 @@ void gbc_lease_announce_and_wait(gb_worker *worker, uint64_t deadline_ns)
     gbc_wake_all(&worker->monitor);
     while (worker->renewals_ended < wanted && gbc_wait_until(&worker->monitor, deadline_ns)) {
     }
+    const bool is_told = worker->renewals_ended >= wanted && worker->last_renewal == GB_OK;
     gbc_unlock(&worker->monitor);
+    return is_told ? GB_OK
+                   : gb_fail(GB_ERROR_TRANSIENT, "%s cannot renew its lease", worker->name.text);
 }
 
 void gbc_lease_give_up(gb_worker *worker)
@@ -257,7 +302,14 @@ void gbc_lease_give_up(gb_worker *worker)
     if (worker->has_renewer) {
         pthread_join(worker->renewer, NULL);
     }
-    if (worker->term && gbc_is_connected(worker->cluster)) {
-        write_lease(worker, worker->term); /* if that fails, the lease runs out */
+    if (!worker->term || !gbc_is_connected(worker->cluster) ||
+        write_lease(worker, worker->term) != GB_ERROR_ALREADY_EXISTS) {
+        return; /* if that failed, the lease runs out */
     }
+    gbc_announcement *holder = NULL; /* it may be a renewal whose answer was lost */
+    if (read_lease(worker, &worker->revision, &holder) == GB_OK && holder &&
+        holder->run == worker->run) {
+        write_lease(worker, holder->term);
+    }
+    free(holder);
 }

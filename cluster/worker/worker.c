@@ -44,7 +44,12 @@ static gb_status start(gb_worker *worker, const gb_worker_desc *given)
     gbc_lock(&worker->monitor);
     worker->has_started = true;
     gbc_unlock(&worker->monitor);
-    gbc_lease_announce_and_wait(worker, GB_WAIT_FOREVER);
+    const gbc_retries retries = gbc_retries_begin(worker->cluster);
+    gb_status status;
+    do {
+        status = gbc_lease_announce_and_wait(worker, GB_WAIT_FOREVER);
+    } while (gbc_should_retry(&retries, &status));
+    GBC_TRY(status);
     gbc_log(worker->cluster, GB_LOG_INFO, "%s is serving", worker->name.text);
     return GB_OK;
 }

@@ -46,6 +46,7 @@ struct gb_worker {
     bool has_news;
     uint64_t renewals_begun;
     uint64_t renewals_ended;
+    gb_status last_renewal;
 };
 
 /* The present term, or 0 while the lease may have run out. The same term can come back after that,

@@ -26,7 +26,8 @@ typedef struct gb_cluster_desc {
     uint32_t struct_size;
     /* How many servers keep each stream that this node has to create. 0: 1. */
     uint32_t replicas;
-    /* "nats://host:4222" or "tls://host:4222", or several with commas between. Required. */
+    /* "nats://host:4222" or "tls://host:4222", or several with commas between. Required.
+     * "user:password@" or "token@" may come before a host, with %XX for any byte. */
     const char *url;
     const char *name; /* clusters with other names share nothing. NULL: "default" */
     /* Part of the subjects at which this node gets its replies, so that the server's permissions
@@ -39,8 +40,8 @@ typedef struct gb_cluster_desc {
     const char *token;
     const char *credentials_file; /* a user's JWT and seed */
 
-    /* PEM files. Any of them makes TLS a must, as "tls://" does. With no `ca_file` the system's
-     * authorities are trusted. */
+    /* PEM files. Any of them makes TLS a must, as "tls://" does. `ca_file` is trusted as well as
+     * the system's authorities. */
     const char *ca_file;
     const char *certificate_file;
     const char *key_file;

@@ -24,6 +24,9 @@ add_executable(gpubridge_cli)
 gpubridge_target_defaults(gpubridge_cli)
 set_target_properties(gpubridge_cli PROPERTIES OUTPUT_NAME gpubridge EXPORT_NAME command)
 target_link_libraries(gpubridge_cli PRIVATE gpubridge_cli_objects gpubridge)
+if(TARGET gpubridge_cluster)
+  add_dependencies(gpubridge_cli gpubridge_cluster) # which it loads for --nats
+endif()
 add_executable(gpubridge::command ALIAS gpubridge_cli)
 
 configure_file(gpubridge.1.in ${PROJECT_BINARY_DIR}/man/man1/gpubridge.1 @ONLY)

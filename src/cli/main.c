@@ -133,6 +133,14 @@ static gb_status run_with_runtime(const subcommand *command, const request *give
     return outcome_end(&result);
 }
 
+/* It may hold a password, which a sentence about a wrong word would show. */
+static gb_status refuse_url(const char *word)
+{
+    return strncmp(word + strcspn(word, "=:/"), "://", 3) == 0 && strchr(word, '@') != NULL
+               ? REFUSE("a server's URL goes after --nats")
+               : GB_OK;
+}
+
 static gb_status dispatch(const request *given)
 {
     if (given->help) {
@@ -147,6 +155,10 @@ static gb_status dispatch(const request *given)
         print_usage(stderr);
         return REFUSE("a command is needed");
     }
+    TRY(refuse_url(given->command));
+    for (size_t i = 0; i < given->operands.count; i++) {
+        TRY(refuse_url(given->operands.items[i]));
+    }
     const subcommand *command = NULL;
     TRY(subcommand_find(given->command, &command));
     if (given->compiler_options != NULL && !command->takes_compiler_options) {
@@ -155,12 +167,6 @@ static gb_status dispatch(const request *given)
     for (const long_option *option = long_options; option->name != NULL; option++) {
         if (request_has(given, option) && !subcommand_takes(command, option)) {
             return REFUSE("`%s` does not take --%s", command->name, option->name);
-        }
-    }
-    for (size_t i = 0; command->takes_cluster_options && i < given->operands.count; i++) {
-        const char *word = given->operands.items[i];
-        if (word[strcspn(word, "=:")] == ':' && strstr(word, "://") != NULL) {
-            return REFUSE("a server's URL goes after --nats"); /* and may hold a password */
         }
     }
     if (given->operands.count > command->max_operands) {

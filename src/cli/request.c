@@ -61,7 +61,7 @@ const long_option long_options[] = {
     {NAMED(skip), VALUE_WORD_LIST, "Make no code for these targets", TARGETS},
     {NAMED(threshold), VALUE_TEXT, "Step aside when others use this share of a device", NULL},
     {NAMED(timeout), VALUE_TEXT, "Give up after this time", NULL},
-    {"tls-ca", offsetof(request, tls_ca), VALUE_FILE, "Trust this authority alone", NULL},
+    {"tls-ca", offsetof(request, tls_ca), VALUE_FILE, "Use TLS, and trust this authority", NULL},
     {"tls-cert", offsetof(request, tls_cert), VALUE_FILE, "Show the server this certificate", NULL},
     {"tls-key", offsetof(request, tls_key), VALUE_FILE, "The key of that certificate", NULL},
     {"token-file", offsetof(request, token_file), VALUE_FILE,

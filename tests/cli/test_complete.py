@@ -29,10 +29,13 @@ class CompleteTest(CommandTest):
     def test_each_kind_of_word(self):
         for line, expected in {
             "ke": "keep kernels",
-            "--policy cpu.yaml se": "selftest",
+            "--policy cpu.yaml se": "selftest serve",
             "--policy ": "<files>",
-            "devices ": "--help --json --policy --version",
-            "devices --json --policy p --": "--help --version",
+            "top --once --count 1 --interval 1s --ledger l ": "--help --json --policy --version",
+            "policy --policy p --": "--help --version",
+            "devices --tls-c": "--tls-ca --tls-cert",
+            "devices --tls-ca ": "<files>",
+            "serve --only ": "kernels actors",
             "kernels sax": "saxpy",
             "tune sort": "sort sort-pairs",
             "run sort/u": "sort/u32 sort/u64",

@@ -30,8 +30,7 @@ static gb_status load_library(connection *self)
                     dlerror());
     }
 #define FIND(function)                                                                             \
-    if ((*(void **)&self->function = dlsym(library, "gb_" #function)) == NULL &&                   \
-        strcmp(#function, "cluster_add_devices") != 0) {                                           \
+    if ((*(void **)&self->function = dlsym(library, "gb_" #function)) == NULL) {                   \
         return FAIL("%s", dlerror());                                                              \
     }
     CLUSTER_FUNCTIONS(FIND)

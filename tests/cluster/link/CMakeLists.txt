@@ -1,1 +1,13 @@
 gpubridge_add_cluster_test(workers SOURCES workers.c)
+gpubridge_add_cluster_test(guest SOURCES guest.c)
+
+if(TARGET gpubridge_cli AND GPUBRIDGE_NUMPY_PYTHON)
+  foreach(name IN ITEMS logins serve)
+    gpubridge_add_test_run(cluster-cli-${name}
+      COMMAND ${GPUBRIDGE_NUMPY_PYTHON} -B -m unittest -v test_${name}
+      ENVIRONMENT
+        PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/cli
+        GPUBRIDGE_PROGRAM=$<TARGET_FILE:gpubridge_cli>
+        GPUBRIDGE_PROGRAM_WITH_EXTRAS=)
+  endforeach()
+endif()

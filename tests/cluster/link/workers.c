@@ -1,8 +1,10 @@
 /* Workers' names and leases, and the roster that follows them. */
 #include "cluster/support/server.h"
-#include "worker/worker.h"
+#include "link/store.h"
+#include "worker/lease.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -158,6 +160,122 @@ static void a_worker_keeps_its_term_over_a_restart_of_the_server(void **state)
     assert_ok(gb_runtime_destroy(runtime));
 }
 
+static void a_worker_comes_back_to_a_server_that_has_lost_its_store(void **state)
+{
+    (void)state;
+    gb_cluster *cluster = connect_to(server.url, "wiped");
+    gb_runtime *runtime = cpu_runtime();
+    gb_worker *worker = start_worker(cluster, runtime, "w", SHORT_LEASE_NS);
+    uint64_t term = 0;
+    assert_eventually((term = term_seen_by(cluster)) != 0);
+    /* So many that the new bucket's revisions will not soon pass the old. */
+    for (unsigned count = 0; count < 1000; count++) {
+        assert_ok(gbc_publish(cluster, "$KV.gb-wiped-workers.no.name", NULL, "", 0));
+    }
+    assert_eventually(gbc_lease_announce_and_wait(worker, GB_WAIT_FOREVER) == GB_OK);
+    assert_ok(gbc_roster_refresh(cluster->roster));
+    assert_int_equal(js_DeleteStream(cluster->streams, "KV_gb-wiped-workers", NULL, NULL), NATS_OK);
+    uint64_t next = 0;
+    assert_eventually((next = gbc_worker_term(worker)) != 0 && next != term &&
+                      term_seen_by(cluster) == next);
+    assert_ok(gb_worker_stop(worker, PATIENCE_NS));
+    gb_cluster_release(cluster);
+    assert_ok(gb_runtime_destroy(runtime));
+}
+
+static void a_worker_whose_name_was_taken_while_it_was_stopped_waits_for_it(void **state)
+{
+    (void)state;
+    gb_cluster *cluster = connect_to(server.url, "taken");
+    gb_runtime *runtime = cpu_runtime();
+    const pid_t process = start_worker_process("taken");
+    assert_eventually(term_seen_by(cluster) != 0);
+    kill(process, SIGSTOP);
+    gb_worker *worker = NULL; /* a last renewal may still be on its way */
+    assert_eventually(
+        gb_worker_start(cluster, runtime,
+                        GB_DESC(gb_worker_desc, .name = "w", .lease_ns = GBC_LONGEST_LEASE_NS),
+                        &worker) == GB_OK);
+    const uint64_t term = gbc_worker_term(worker);
+    kill(process, SIGCONT);
+    assert_eventually(gbc_lease_announce_and_wait(worker, GB_WAIT_FOREVER) == GB_OK);
+    assert_int_equal(gbc_worker_term(worker), term);
+    assert_ok(gb_worker_stop(worker, PATIENCE_NS));
+    uint64_t next = 0;
+    assert_eventually((next = term_seen_by(cluster)) != 0 && next != term);
+    process_end(process, SIGKILL);
+    gb_cluster_release(cluster);
+    assert_ok(gb_runtime_destroy(runtime));
+}
+
+static void put_lease(gb_cluster *cluster, const char *name, const char *bytes, size_t size_bytes)
+{
+    const gbc_writer value = {.bytes = (uint8_t *)bytes, .size_bytes = size_bytes};
+    uint64_t revision = 0;
+    assert_ok(gbc_bucket_swap(cluster, GBC_WORKERS_BUCKET, name, &value, PATIENCE_NS, &revision));
+}
+
+/* A stored format, which every later release must read. */
+static const char golden[] = "\1GB\1"
+                             "\1"
+                             "\2\0\0\0"
+                             "\3\0\0\0\0\0\0\0"
+                             "\4\0\0\0\0\0\0\0"
+                             "\0\x58\x47\xf8\x0d\0\0\0"
+                             "\1\0\0\0v\0"
+                             "\5\0\0\0\0\0\0\0"
+                             "\6\0\0\0\0\0\0\0"
+                             "\7\0\0\0"
+                             "\10\0\0\0"
+                             "\1\0\0\0"
+                             "\1\0\0\0"
+                             "\1\0\0\0"
+                             "\5\0\0\0cpu:0\0"
+                             "\1\0\0\0n\0"
+                             "\11\0\0\0\0\0\0\0"
+                             "\12\0\0\0\0\0\0\0"
+                             "\13\0\0\0\0\0\0\0"
+                             "\0\0\0\0\0\0\xf0\x3f"
+                             "\1\0\0\0t\0"
+                             "\14\0\0\0";
+
+static void an_announcement_keeps_its_bytes(void **state)
+{
+    (void)state;
+    gb_worker_device device = {0, GB_DEVICE_CPU, "cpu:0", "n", 9, 10, 11, 1.0};
+    gb_worker_type type = {0, 12, "t"};
+    const gbc_announcement announcement = {GBC_SERVING, 2, 3, 4, 60 * GBC_SECOND, "v",  5, 6,
+                                           7,           8, 1, 1, &device,         &type};
+    gbc_writer writer = {0};
+    gbc_announcement_write(&announcement, &writer);
+    assert_int_equal(writer.size_bytes, sizeof golden - 1);
+    assert_same_bytes(writer.bytes, golden, sizeof golden - 1);
+    gbc_announcement *read = NULL;
+    assert_ok(gbc_announcement_read(golden, sizeof golden - 1, &read));
+    gbc_announcement_write(read, &writer);
+    assert_same_bytes(writer.bytes, golden, sizeof golden - 1);
+    free(read);
+    gbc_writer_free(&writer);
+}
+
+static void records_that_cannot_be_read_hide_no_other_worker(void **state)
+{
+    (void)state;
+    gb_cluster *cluster = connect_to(server.url, "unreadable");
+    gb_runtime *runtime = cpu_runtime();
+    assert_ok(gbc_bucket_ensure(cluster, GBC_WORKERS_BUCKET, 0));
+    put_lease(cluster, "cut", golden, sizeof golden - 2);
+    put_lease(cluster, "later", "\2GB\1", 4);
+    put_lease(cluster, "deleted", "", 0);
+    put_lease(cluster, "whole", golden, sizeof golden - 1);
+    assert_true(lists(cluster, "whole:cpu:0 "));
+    assert_ok(gbc_roster_fence(cluster->roster, "deleted", 1));
+    assert_status(gbc_roster_fence(cluster->roster, "later", 1), GB_ERROR_MISMATCH);
+    assert_ok(gb_worker_stop(start_worker(cluster, runtime, "deleted", 0), PATIENCE_NS));
+    gb_cluster_release(cluster);
+    assert_ok(gb_runtime_destroy(runtime));
+}
+
 int main(int count, char **arguments)
 {
     if (count == 3) {
@@ -171,6 +289,10 @@ int main(int count, char **arguments)
         cmocka_unit_test(a_killed_workers_name_can_be_taken_again),
         cmocka_unit_test(a_worker_that_was_fenced_while_stopped_comes_back_in_another_term),
         cmocka_unit_test(a_worker_keeps_its_term_over_a_restart_of_the_server),
+        cmocka_unit_test(a_worker_comes_back_to_a_server_that_has_lost_its_store),
+        cmocka_unit_test(a_worker_whose_name_was_taken_while_it_was_stopped_waits_for_it),
+        cmocka_unit_test(an_announcement_keeps_its_bytes),
+        cmocka_unit_test(records_that_cannot_be_read_hide_no_other_worker),
     };
     server_start(&server, "");
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);

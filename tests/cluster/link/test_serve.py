@@ -1,0 +1,130 @@
+"""`gpubridge serve` and `cluster`, and the commands that take --nats."""
+
+import json
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import numpy as np
+from command import PROGRAM
+from fixtures import ClusterTest, Server, eventually
+
+SOURCE = """
+typedef struct { long total; } Counter;
+void add(gb_context *cx, Counter *self, const int *amount) { self->total += *amount; }
+kernel void triple(global float *v) { v[get_global_id(0)] *= FACTOR; }
+"""
+
+
+class ServeTest(ClusterTest):
+    @classmethod
+    def setUpClass(cls):
+        cls.server = Server()
+        cls.addClassCleanup(cls.server.remove)
+
+    def setUp(self):
+        super().setUp()
+        self.cluster = self.id().rpartition(".test_")[2][:40]
+        self.nats = f"--nats {self.server.url} --cluster {self.cluster}"
+        Path("my-counter.cl").write_text(SOURCE)
+
+    def test_a_worker_is_listed_and_used_until_it_is_told_to_drain(self):
+        self.assertIn("has no workers", self.output(f"cluster {self.nats}"))
+        self.assertEqual(self.workers(self.nats), [])
+        worker = self.serve(
+            f"my-counter.cl -DFACTOR=3 {self.nats} --name alpha --lease 60s --shards 2 "
+            "--kernels tri*,saxpy"
+        )
+        self.assertEqual(worker.ready, f"alpha is serving the cluster {self.cluster}\n")
+        (listed,) = self.workers(self.nats)
+        self.assertEqual(
+            [listed[key] for key in ("name", "draining", "lease_ns", "kernel_count", "backlog")],
+            ["alpha", False, 60 * 10**9, 2, 0],
+        )
+        self.assertEqual([device["kind"] for device in listed["devices"]], ["cpu"])
+        self.assertEqual([kind["id"] for kind in listed["types"]], ["my_counter"])
+        self.assertIn("alpha  serving", self.output(f"cluster {self.nats}"))
+
+        devices = json.loads(self.output(f"devices --json {self.nats}"))["devices"]
+        self.assertEqual([d["name"] for d in devices if d["backend"] == "cluster"], ["alpha"])
+        self.assertIn("triple(", self.output(f"kernels triple {self.nats}"))
+        np.save("v.npy", np.arange(5, dtype="f4"))
+        printed = self.output(f"run triple --global 5 v=v.npy --save v=out.npy {self.nats}")
+        self.assertIn("(alpha)", printed)
+        self.assertEqual(np.load("out.npy").tolist(), [0, 3, 6, 9, 12])
+        self.fails(f"run sum x=v.npy out=zeros:1 --device name:alpha {self.nats}", "sum")
+
+        self.assertIn("alpha is draining", self.end(worker))
+        self.assertEqual(self.workers(self.nats), [])
+
+    def test_a_worker_passes_the_self_test(self):
+        worker = self.serve(f"{self.nats} --name alpha --lease 60s --only kernels")
+        self.assertRegex(self.output(f"selftest --device cluster {self.nats}"), "ok +alpha")
+        self.end(worker, signal.SIGINT)
+
+    def test_the_environment_names_a_server_only_for_commands_that_need_one(self):
+        self.environment["GPUBRIDGE_NATS_URL"] = self.server.url
+        self.environment["GPUBRIDGE_CLUSTER"] = self.cluster
+        worker = self.serve("--name alpha --lease 60s")
+        self.assertEqual(len(self.workers("")), 1)
+        self.assertNotIn("alpha", self.output("devices"))
+        self.end(worker)
+
+    def test_a_name_in_use_is_refused(self):
+        worker = self.serve(f"{self.nats} --name alpha --lease 2s")
+        self.fails(f"serve {self.nats} --name alpha", "alpha is running already", timeout=60)
+        self.end(worker)
+
+    def test_a_second_signal_ends_a_drain_that_cannot_finish(self):
+        server = self.start_server()
+        worker = self.serve(f"--nats {server.url} --lease 60s")
+        server.process.send_signal(signal.SIGSTOP)
+        worker.terminate()
+        eventually(lambda: "is draining" in worker.log.read_text())
+        self.end(worker, signal.SIGINT, status=128 + signal.SIGINT)
+
+    def test_bad_input_is_refused(self):
+        Path("twin.cl").write_text("kernel void triple(global float *v) {}")
+        Path("bad.cl").write_text("kernel void")
+        for options, words in {
+            "--name a.*": "letters, digits",
+            "--name >": "letters, digits",
+            "--client a.>": "a client's name",
+            "--lease 100ms": "200 ms to 60 s",
+            "--lease 5": "--lease: '5' is not a time",
+            "--memory lots": "--memory: 'lots' is not a size",
+            "--shards 0": "--shards takes",
+            "--replicas 0": "--replicas takes",
+            "--replicas 3": "replicas > 1 not supported",
+            "--only both": "--only takes",
+            "--kernels ,": "--kernels needs",
+            "-DFACTOR=3": "needs a FILE",
+            "absent.cl": "absent.cl",
+            "bad.cl": "bad.cl:1",
+            "-DFACTOR=3 my-counter.cl twin.cl": "an earlier file has 'triple'",
+        }.items():
+            with self.subTest(options):
+                self.refuses(f"serve {self.nats} {options}", words, timeout=60)
+        self.refuses(f"cluster --nats {self.server.url} --cluster *", "a cluster's name")
+        self.refuses("cluster", "needs --nats URL")
+        self.refuses("devices --user ann", "--user needs --nats")
+
+    def test_a_server_that_will_not_do_is_told_from_one_that_is_not_there(self):
+        server = self.start_server(jetstream=False)
+        self.fails(f"serve --nats {server.url}", "no JetStream", "-js", timeout=60)
+        server.halt()
+        self.fails(f"cluster --nats {server.url}", f"cannot connect to NATS at {server.address}")
+        server = self.start_server("max_payload: 512")
+        self.fails(f"cluster --nats {server.url}", "max_payload is 512 bytes")
+
+    def test_only_a_cluster_needs_the_cluster_library(self):
+        loaded = subprocess.run(["ldd", PROGRAM], capture_output=True, text=True).stdout
+        self.assertNotRegex(loaded, "libnats|libssl|gpubridge-cluster")
+        (core,) = [line.split()[2] for line in loaded.splitlines() if "libgpubridge.so" in line]
+        Path("bin").mkdir()
+        Path("lib").mkdir()
+        self.program = shutil.copy(PROGRAM, "bin")
+        shutil.copy(core, "lib")
+        self.assertIn("saxpy(", self.output("kernels saxpy"))
+        self.fails(f"cluster {self.nats}", "needs libgpubridge-cluster")
