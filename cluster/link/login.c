@@ -49,7 +49,8 @@ static gb_status check_file(const char *path, const char *what)
                          strerror(errno));
 }
 
-/* Sets `word`, for the caller to free, to the file's first line that starts so and is no shorter than a seed. libnats's own reader takes a carriage return for part of the seed. */
+/* Sets `word`, for the caller to free, to the file's first line that starts so and is no shorter
+ * than a seed. libnats's own reader takes a carriage return for part of the seed. */
 static gb_status find_word(const char *path, const char *start, char **word)
 {
     *word = NULL;
