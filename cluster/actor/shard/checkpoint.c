@@ -130,18 +130,27 @@ gb_status gbc_checkpoint_fetch(gbc_site *site, uint32_t shard, const gbc_checkpo
     return GB_OK;
 }
 
+static gb_status list_attempts(gbc_site *site, uint32_t shard, jsStreamInfo **info)
+{
+    const gbc_subject filter = all_attempts(site, shard);
+    jsOptions options;
+    jsOptions_Init(&options);
+    options.Stream.Info.SubjectsFilter = filter.text;
+    jsErrCode code = 0;
+    const natsStatus status =
+        js_GetStreamInfo(info, site->cluster->streams,
+                         gbc_stream_name(site->cluster, GBC_STATE_STREAM).text, &options, &code);
+    return status ? gbc_stream_fail(status, code, "list a shard's checkpoints") : GB_OK;
+}
+
+/* Not by the last message of a wildcard, which ends a 2.9.10 server if there is none. */
 gb_status gbc_checkpoint_find_any(gbc_site *site, uint32_t shard, bool *is_found)
 {
-    natsMsg *message = NULL;
-    jsErrCode code = 0;
-    const natsStatus status = js_GetLastMsg(&message, site->cluster->streams,
-                                            gbc_stream_name(site->cluster, GBC_STATE_STREAM).text,
-                                            all_attempts(site, shard).text, NULL, &code);
-    natsMsg_Destroy(message);
-    *is_found = status == NATS_OK;
-    return *is_found || code == JSNoMessageFoundErr
-               ? GB_OK
-               : gbc_stream_fail(status, code, "look for a checkpoint");
+    jsStreamInfo *info = NULL;
+    GBC_TRY(list_attempts(site, shard, &info));
+    *is_found = info->State.Subjects && info->State.Subjects->Count > 0;
+    jsStreamInfo_Destroy(info);
+    return GB_OK;
 }
 
 /* With `before` at 0, all of the subject's messages. */
@@ -175,17 +184,8 @@ gb_status gbc_checkpoint_sweep(gbc_site *site, uint32_t shard, const gbc_shard_r
 {
     const gbc_subject filter = all_attempts(site, shard);
     const gbc_subject committed = subject_of(site, shard, &record->checkpoint);
-    jsOptions options;
-    jsOptions_Init(&options);
-    options.Stream.Info.SubjectsFilter = filter.text;
     jsStreamInfo *info = NULL;
-    jsErrCode code = 0;
-    const natsStatus listed =
-        js_GetStreamInfo(&info, site->cluster->streams,
-                         gbc_stream_name(site->cluster, GBC_STATE_STREAM).text, &options, &code);
-    if (listed) {
-        return gbc_stream_fail(listed, code, "list a shard's checkpoints");
-    }
+    GBC_TRY(list_attempts(site, shard, &info));
     const jsStreamStateSubjects *attempts = info->State.Subjects;
     gb_status status = GB_OK;
     for (int index = 0; attempts && index < attempts->Count && status == GB_OK; index++) {

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { ASK_EVERY = 8, ROUND_GAP_US = 4000 };
+enum { ASK_EVERY = 8, ROUND_GAP_US = 4000, MOST_ROUNDS_AHEAD = 150 };
 
 test_server server;
 
@@ -198,7 +198,9 @@ static void *keep_sending(void *user)
 {
     ledger_load *load = user;
     while (load->should_run) {
-        send_round(load);
+        if (load->rounds < load->finished_rounds + MOST_ROUNDS_AHEAD) {
+            send_round(load);
+        }
         usleep(ROUND_GAP_US);
     }
     return NULL;
@@ -231,15 +233,16 @@ static bool all_have_had(ledger_load *load, uint64_t least, uint64_t most)
         return false;
     }
     assert_ok(status);
-    bool have_had = true;
+    uint64_t finished = UINT64_MAX;
     for (size_t id = 0; id < ACTORS; id++) {
         assert_int_equal(books[id].disorder, 0);
         for (size_t hop = 0; hop < HOPS; hop++) {
             assert_true(books[id].counts[hop] <= most);
-            have_had &= books[id].counts[hop] >= least;
+            finished = books[id].counts[hop] < finished ? books[id].counts[hop] : finished;
         }
     }
-    return have_had;
+    load->finished_rounds = finished;
+    return finished >= least;
 }
 
 void assert_progress(ledger_load *load)

@@ -36,6 +36,7 @@ typedef struct ledger_load {
     pthread_t thread;
     atomic_bool should_run;
     _Atomic uint64_t rounds;
+    _Atomic uint64_t finished_rounds; /* as last seen. A slow machine is not buried in more */
     _Atomic uint64_t right_replies;
     _Atomic uint64_t faults; /* wrong replies, and sends that failed */
 } ledger_load;
