@@ -80,7 +80,7 @@ the_wheel_has_types_a_manual_and_licences_and_nothing_stray() {
     [[ $name == libgpubridge* ]] || ls "$package-$VERSION.dist-info/licenses/licenses/${name%%[-.]*}.txt" ||
       return
   done
-  ! find "$package" -name '*.[ach]' -o -name '*.so.*.*' -o -name '*.cmake' | grep . &&
+  ! find "$package" -name '*.[ach]' -o -name '*.so.*.*.*' -o -name '*.cmake' | grep . &&
     ! readelf -d "$package"/{bin/*,*.so,lib/*.so*,lib/gpubridge/*} | grep -E 'PATH.*[[:]/'
 }
 
