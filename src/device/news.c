@@ -27,19 +27,29 @@ static gb_status check(const gb_device *device, const gb_device_news *news)
     return GB_OK;
 }
 
-static gb_status take_successor(gb_device *device, const gb_backend_device_desc *desc)
+/* The application may still hold the earlier names. */
+static gb_status rename_device(gb_device *device, const char *name)
 {
-    gb_device *model = NULL;
-    GBI_TRY(gbi_device_create(device->backend, desc, &model));
-    const size_t name_bytes = strlen(model->desc.name) + 1;
+    const size_t name_bytes = strlen(name) + 1;
     gbi_alias *alias = malloc(sizeof *alias + name_bytes);
     if (alias == NULL) {
-        gbi_device_destroy(model);
         return GBI_NO_MEMORY();
     }
     alias->next = device->remote.aliases;
     device->remote.aliases = alias;
-    device->desc.name = device->identity.name = memcpy(alias->name, model->desc.name, name_bytes);
+    device->desc.name = device->identity.name = memcpy(alias->name, name, name_bytes);
+    return GB_OK;
+}
+
+static gb_status take_successor(gb_device *device, const gb_backend_device_desc *desc)
+{
+    gb_device *model = NULL;
+    GBI_TRY(gbi_device_create(device->backend, desc, &model));
+    if (strcmp(model->desc.name, device->desc.name) != 0 &&
+        rename_device(device, model->desc.name) != GB_OK) {
+        gbi_device_destroy(model);
+        return GB_ERROR_OUT_OF_MEMORY;
+    }
     device->desc.kind = device->identity.kind = model->desc.kind;
     device->desc.compute_units = model->desc.compute_units;
     device->desc.memory_bytes = model->desc.memory_bytes;

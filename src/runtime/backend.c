@@ -56,12 +56,14 @@ static void make_way(gb_runtime *runtime, gb_device *device)
 
 static gb_status take_news(gb_runtime *runtime, gb_device *device, const gb_device_news *news)
 {
+    const char *name = device->desc.name;
     GBI_TRY(gbi_device_take_news(device, news));
-    if (news->successor != NULL) {
+    const bool is_another = strcmp(name, device->desc.name) != 0;
+    if (is_another) {
         make_way(runtime, device);
     }
     if (news->presence == GB_PRESENCE_SERVING) {
-        gbi_catalog_reconsider(&runtime->catalog, device, news->successor != NULL);
+        gbi_catalog_reconsider(&runtime->catalog, device, is_another);
     }
     if (news->presence == GB_PRESENCE_SERVING && device->loss != NULL) {
         device->node->budget->available_bytes = device->desc.memory_bytes;

@@ -28,6 +28,7 @@ typedef struct graph_options {
     /* Its kernels are KERNEL_NUMBER and KERNEL_BLEND, native to every backend, and a plan. */
     bool is_trusted;         /* they have GB_KERNEL_TRUSTED */
     bool lacks_cpu_variants; /* they have no C function */
+    bool is_public;          /* they are in the catalog while it runs, so they can go by ID */
     bool has_functions;      /* it adds some that only the CPU and the backend "sim" run */
     bool splits;             /* some launches are split across devices */
     /* Any call may give a fitting error; none may give wrong bytes. It also uses strict selectors
@@ -43,6 +44,10 @@ typedef struct graph_options {
     FILE *trace;        /* optional: gets a line for each operation */
     graph_tally *tally; /* optional: is added to */
 } graph_options;
+
+/* Gives those three to the runtime behind a device that runs kernels by ID, which has none of their
+ * IDs. One such runtime at a time. */
+void graph_teach(gb_runtime *runtime);
 
 /* Runs the program, reads everything back and releases all that it made. The first thing that is
  * wrong gives GB_ERROR_MISMATCH, and a sentence with the seed and the step. */

@@ -9,7 +9,9 @@ static gb_kernel *add(graph *self, gb_kernel_desc desc)
 {
     gb_kernel *kernel = NULL;
     desc.struct_size = sizeof desc;
-    desc.flags = GB_KERNEL_PRIVATE | (self->options.is_trusted ? GB_KERNEL_TRUSTED : 0);
+    const bool is_public = self->options.is_public && self->plan == NULL; /* the first three */
+    desc.flags =
+        (is_public ? 0 : GB_KERNEL_PRIVATE) | (self->options.is_trusted ? GB_KERNEL_TRUSTED : 0);
     expect_ok(self, gb_kernel_register(self->runtime, &desc, &kernel), desc.id);
     return kernel;
 }
@@ -142,8 +144,19 @@ void register_kernels(graph *self)
                                          &function)});
 }
 
+void graph_teach(gb_runtime *runtime)
+{
+    static graph taught;
+    taught = (graph){.runtime = runtime, .options.is_public = true};
+    register_kernels(&taught);
+}
+
 void release_kernels(graph *self)
 {
+    static const char *const ids[] = {"number", "blend", "plan"};
+    for (size_t i = 0; self->options.is_public && i < COUNT_OF(ids); i++) {
+        expect_ok(self, gb_kernel_remove(self->runtime, ids[i]), ids[i]);
+    }
     gb_kernel_release(self->number);
     gb_kernel_release(self->blend);
     gb_kernel_release(self->plan);

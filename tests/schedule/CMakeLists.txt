@@ -11,4 +11,5 @@ target_include_directories(test-schedule-remembered SYSTEM PRIVATE ${XXHASH_INCL
 gpubridge_add_test(schedule-balance SOURCES balance/main.c balance/lessons.c balance/model.c
   balance/priorities.c balance/windows.c LIBRARIES gpubridge_sim_machine gpubridge_static)
 gpubridge_add_test(schedule-remote SOURCES remote/main.c remote/far.c remote/joining.c
-  remote/presence.c remote/running.c LIBRARIES gpubridge_sim_machine gpubridge)
+  remote/presence.c remote/random.c remote/running.c
+  LIBRARIES gpubridge_chaos_graph gpubridge_sim_machine gpubridge)

@@ -9,7 +9,7 @@ enum { WORDS = 1000, BYTES = WORDS * 4 };
 
 extern far_site site;
 
-/* Starts both runtimes, each with KERNEL_NUMBER and KERNEL_BLEND, and joins neither. */
+/* Starts both runtimes, but not the backend. The machines have KERNEL_NUMBER and KERNEL_BLEND. */
 void start_apart(const char *policy);
 
 /* The same with machines "w0", "w1" and so on, which have a CPU alone. Gives the first. */
@@ -40,5 +40,6 @@ int cluster_teardown(void **state);
 int run_joining_tests(void);
 int run_running_tests(void);
 int run_presence_tests(void);
+int run_random_tests(void);
 
 #endif

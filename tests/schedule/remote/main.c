@@ -1,6 +1,8 @@
 /* Devices on other machines: the fixture, and each group of tests. */
 #include "schedule/remote/fixture.h"
 
+#include "chaos/graph.h"
+
 #include <stdio.h>
 #include <time.h>
 
@@ -22,8 +24,7 @@ void start_apart(const char *policy)
     assert_ok(gb_policy_parse("{backends: [cpu], log: {level: error}}", &alone));
     assert_ok(gb_runtime_create(GB_DESC(gb_runtime_desc, .policy = alone), &site.runtime));
     gb_policy_destroy(alone);
-    teach("number", KERNEL_NUMBER);
-    teach("blend", KERNEL_BLEND);
+    graph_teach(site.runtime);
     assert_ok(try_start(policy));
 }
 
@@ -86,5 +87,6 @@ int cluster_teardown(void **state)
 int main(void)
 {
     test_without_huge_pages();
-    return run_joining_tests() + run_running_tests() + run_presence_tests() != 0;
+    return run_joining_tests() + run_running_tests() + run_presence_tests() + run_random_tests() !=
+           0;
 }
