@@ -1,0 +1,2 @@
+gpubridge_add_cluster_test(remote SOURCES answers.c losses.c results.c rig.c)
+target_link_libraries(test-cluster-remote PRIVATE gpubridge_sim)

@@ -1,0 +1,233 @@
+/* Workers that die, stop, drain and come back, and a server that restarts. */
+#include "cluster/remote/rig.h"
+
+#include "sim/sim.h"
+
+#include <stdlib.h>
+
+enum { WORDS = 20000, MOST_TRIES = 30 };
+
+/* A short lease can run out before the test means it to. The results must be right all the same,
+ * and then the scene is played again. */
+static void play_until_it_goes_as_meant(bool (*scene)(rig *self, pid_t worker))
+{
+    for (int tries = 0; tries < MOST_TRIES; tries++) {
+        rig self;
+        const bool went_as_meant = scene(&self, rig_start_with_worker(&self, SHORT_LEASE_MS));
+        rig_end(&self);
+        if (went_as_meant) {
+            return;
+        }
+    }
+    fail_test("the worker never kept its lease for long enough");
+}
+
+typedef struct work {
+    words data;
+    gb_event *running;
+    gb_event *queued;
+    bool is_held;
+} work;
+
+/* Two launches have ended, whose result only the worker has. One is running, and one is queued. */
+static work leave_work_on_the_worker(rig *self)
+{
+    work left = {.data = words_create(self, WORDS)};
+    words_step(self, &left.data, "cluster", GB_LAUNCH_FALLBACK);
+    words_step(self, &left.data, "cluster", GB_LAUNCH_FALLBACK);
+    left.running = words_launch(self, &left.data, "held", "cluster", GB_LAUNCH_FALLBACK);
+    left.queued = words_launch(self, &left.data, "step", "cluster", GB_LAUNCH_FALLBACK);
+    assert_eventually(board->held_process != 0 || gb_event_poll(left.running) != GB_NOT_READY);
+    left.is_held = board->held_process != 0;
+    if (!left.is_held) {
+        board->is_released = true;
+    }
+    return left;
+}
+
+/* Says whether the launch that was held has ended on that device. */
+static bool ends_on(work *left, const gb_device *device)
+{
+    const bool is_there = finish(left->running) == device;
+    finish(left->queued);
+    words_check_and_free(&left->data);
+    return left->is_held && is_there;
+}
+
+static gb_device *cpu_of(const rig *self)
+{
+    return gb_device_get(self->runtime, 0);
+}
+
+static bool kill_beside_another(rig *self, pid_t worker)
+{
+    work left = leave_work_on_the_worker(self);
+    rig_add_worker(self, "heir", LONG_LEASE_MS);
+    const gb_device *heir = await_device(self, "heir");
+    rig_end_worker(self, worker, SIGKILL);
+    return ends_on(&left, heir);
+}
+
+static void a_killed_workers_launches_are_replayed_on_another(void **state)
+{
+    (void)state;
+    play_until_it_goes_as_meant(kill_beside_another);
+}
+
+static bool kill_and_start_again(rig *self, pid_t worker)
+{
+    gb_device *device = await_device(self, "w");
+    work left = leave_work_on_the_worker(self);
+    rig_end_worker(self, worker, SIGKILL);
+    const bool went_as_meant = ends_on(&left, cpu_of(self));
+    assert_eventually(info_of(device).health == GB_HEALTH_LOST);
+
+    rig_add_worker(self, "w", LONG_LEASE_MS);
+    assert_ptr_equal(await_device(self, "w"), device);
+    words data = words_create(self, WORDS);
+    words_step(self, &data, "name:w", 0);
+    words_check_and_free(&data);
+    assert_int_equal(gb_device_count(self->runtime), 2);
+    return went_as_meant;
+}
+
+static void the_cpu_replays_the_last_workers_launches_and_its_next_run_is_the_same_device(void **state)
+{
+    (void)state;
+    play_until_it_goes_as_meant(kill_and_start_again);
+}
+
+static bool stop_and_resume(rig *self, pid_t worker)
+{
+    gb_device *device = await_device(self, "w");
+    words later = words_create(self, WORDS);
+    words_step(self, &later, "cluster", GB_LAUNCH_FALLBACK);
+    work left = leave_work_on_the_worker(self);
+    stop_process(worker);
+    const bool went_as_meant = ends_on(&left, cpu_of(self));
+    words_step(self, &later, "cpu", 0);
+
+    /* It now ends what it had begun, and has old bytes of both buffers. */
+    board->is_released = true;
+    assert_int_equal(kill(worker, SIGCONT), 0);
+    assert_ptr_equal(await_device(self, "w"), device);
+    const bool is_back = words_step(self, &later, "cluster", GB_LAUNCH_FALLBACK) == device;
+    words_check_and_free(&later);
+    return went_as_meant && is_back;
+}
+
+static void a_worker_stopped_past_its_lease_is_lost_and_comes_back_empty(void **state)
+{
+    (void)state;
+    play_until_it_goes_as_meant(stop_and_resume);
+}
+
+static void a_draining_worker_finishes_and_gives_back_what_only_it_has(void **state)
+{
+    (void)state;
+    rig self;
+    const pid_t worker = rig_start_with_worker(&self, LONG_LEASE_MS);
+    const gb_device *device = await_device(&self, "w");
+    rig_stop_journal(&self);
+    words data = words_create(&self, WORDS);
+    gb_event *running = words_launch(&self, &data, "held", "cluster", 0);
+    assert_eventually(board->held_process == worker);
+    assert_int_equal(kill(worker, SIGTERM), 0);
+    assert_eventually(!device_named(&self, "w"));
+    board->is_released = true;
+    assert_ptr_equal(finish(running), device);
+    assert_int_equal(rig_end_worker(&self, worker, 0), 0);
+    assert_ptr_equal(words_step(&self, &data, "cluster", GB_LAUNCH_FALLBACK), cpu_of(&self));
+    words_check_and_free(&data);
+    assert_int_equal(board->steps, 1);
+    rig_end(&self);
+}
+
+/* The worker is stopped, so the copy has begun and cannot have ended. What is in the server is lost
+ * with it, and so are the replies to what had reached the worker. */
+static void restart_server_in_a_copy(rig *self, tap *requests, pid_t worker)
+{
+    unsigned count = 0;
+    assert_eventually((count += tap_count(requests)) >= 8);
+    natsSubscription_Destroy(requests->subscription);
+    const unsigned reconnections = self->cluster->reconnections;
+    server_halt(&server, SIGKILL);
+    assert_int_equal(kill(worker, SIGCONT), 0);
+    server_resume(&server);
+    assert_eventually(self->cluster->reconnections != reconnections);
+}
+
+static void a_restart_of_the_server_in_a_copy_loses_nothing(void **state)
+{
+    (void)state;
+    rig self;
+    const pid_t worker = rig_start_with_worker(&self, LONG_LEASE_MS);
+    rig_stop_journal(&self);
+    words data = words_create(&self, 500000);
+    const uint64_t size_bytes = data.count * sizeof(uint32_t);
+    words_step(&self, &data, "cluster", 0);
+    assert_ok(gb_buffer_write(data.buffer, 0, data.expected, size_bytes));
+
+    stop_process(worker);
+    tap requests = tap_start(&self);
+    gb_event *event = words_launch(&self, &data, "step", "cluster", GB_LAUNCH_NO_BLOCK);
+    restart_server_in_a_copy(&self, &requests, worker);
+    finish(event);
+
+    stop_process(worker);
+    requests = tap_start(&self);
+    uint32_t *got = checked_calloc(size_bytes);
+    assert_ok(gb_buffer_read_region(
+        data.buffer, GB_DESC(gb_region, .row_bytes = size_bytes, .rows = 1), got, &event));
+    restart_server_in_a_copy(&self, &requests, worker);
+    finish(event);
+    assert_same_bytes(got, data.expected, size_bytes);
+    assert_int_equal(board->steps, 2);
+    assert_int_equal(self.losses, 0);
+    free(got);
+    words_check_and_free(&data);
+    rig_end(&self);
+}
+
+static void a_worker_stands_by_until_the_runtime_has_room_for_it(void **state)
+{
+    (void)state;
+    rig self;
+    rig_start(&self);
+    sim_backend *sim = sim_create("sim");
+    for (int i = 0; i < 62; i++) {
+        sim_add(sim, &(sim_desc){0});
+    }
+    assert_ok(gb_runtime_add_backend(self.runtime, sim_table(sim), NULL));
+    assert_ok(gb_cluster_add_devices(self.cluster, self.runtime));
+    const pid_t first = rig_add_worker(&self, "first", LONG_LEASE_MS);
+    const gb_device *device = await_device(&self, "first");
+    gb_runtime *runtime = cpu_runtime();
+    gb_worker *second = NULL;
+    assert_ok(gb_worker_start(
+        self.cluster, runtime,
+        GB_DESC(gb_worker_desc, .name = "second", .lease_ns = LONG_LEASE_MS * GBC_MILLISECOND),
+        &second));
+    assert_null(device_named(&self, "second"));
+    assert_int_equal(rig_end_worker(&self, first, SIGTERM), 0);
+    assert_ptr_equal(await_device(&self, "second"), device);
+    assert_ok(gb_device_selftest(await_device(&self, "second")));
+    assert_ok(gb_worker_stop(second, PATIENCE_NS));
+    assert_ok(gb_runtime_destroy(runtime));
+    rig_end(&self);
+    sim_destroy(sim);
+}
+
+int run_losses(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_killed_workers_launches_are_replayed_on_another),
+        cmocka_unit_test(
+            the_cpu_replays_the_last_workers_launches_and_its_next_run_is_the_same_device),
+        cmocka_unit_test(a_worker_stopped_past_its_lease_is_lost_and_comes_back_empty),
+        cmocka_unit_test(a_draining_worker_finishes_and_gives_back_what_only_it_has),
+        cmocka_unit_test(a_worker_stands_by_until_the_runtime_has_room_for_it),
+        cmocka_unit_test(a_restart_of_the_server_in_a_copy_loses_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
