@@ -23,7 +23,7 @@ gpubridge_add_cluster_part(link cluster.c connection.c login.c servers.c store.c
 gpubridge_add_cluster_part(roster announcement.c connect.c listing.c roster.c)
 gpubridge_add_cluster_part(launch protocol.c step.c)
 gpubridge_add_cluster_part(launch/client answers.c backend.c catalog.c errand.c fleet.c keeper.c mirror.c
-  queue.c sending.c session.c)
+  profile.c queue.c sending.c session.c)
 gpubridge_add_cluster_part(launch/server
   claims.c client.c holdings.c job.c mover.c offer.c requests.c server.c service.c submit.c)
 gpubridge_embed(gpubridge_cluster_objects gbc_mover_source launch/server/mover.cl)

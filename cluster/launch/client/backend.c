@@ -104,8 +104,10 @@ static gb_status load_as(gbc_session *session, gbc_remote_kernel *kernel)
     if (status != GB_OK) {
         give_handle(session, &session->kernels, kernel->handle, NULL);
     }
-    return status == GB_ERROR_MISMATCH || status == GB_ERROR_NO_DEVICE ? GB_ERROR_UNSUPPORTED
-                                                                       : status;
+    return status == GB_ERROR_MISMATCH
+               ? gb_fail(status, "its signature differs: here it takes (%s), but %s",
+                         step.signature, gb_last_error())
+               : status;
 }
 
 static gb_status load(void *device, const gb_backend_source *source, const void *binary,

@@ -2,42 +2,23 @@
 #include "launch/client/fleet.h"
 
 #include "launch/client/catalog.h"
+#include "launch/client/profile.h"
 #include "roster/roster.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Gigabit Ethernet, until a copy has shown better or worse. */
-#define FIRST_BYTES_PER_SECOND UINT64_C(125000000)
-/* The rest say how a device is driven, which is the worker's business. */
-#define SHARED_CAPABILITIES (GB_CAP_FLOAT64 | GB_CAP_INT64_ATOMICS)
-
-/* What an announcement says of a worker as one device: its fastest stands for it. */
-typedef struct facts {
-    gb_presence presence;
-    uint64_t run;
-    uint64_t lease_ns;
-    uint64_t catalog_hash;
-    uint64_t capabilities;
-    gb_device_kind kind;
-    uint64_t memory_bytes;
-    uint64_t free_bytes;
-    double speed;
-    uint64_t backlog; /* of other clients */
-    char version[64];
-} facts;
-
 typedef struct member {
     struct member *next;
     gbc_name name;
     gbc_seat *seat; /* only the fleet's thread changes it */
-    facts latest;
+    gbc_profile latest;
     bool is_due;     /* there is news of it */
     bool has_broken; /* it has gone or started again since the runtime was told */
 
     /* The fleet's thread has these to itself. */
-    facts told;
+    gbc_profile told;
     bool has_catalog;
     uint64_t offered_hash;
     uint64_t warned_run;
@@ -65,39 +46,9 @@ struct gbc_fleet {
     bool is_stopping;
 };
 
-static facts facts_of(const gbc_announcement *announcement)
-{
-    if (!announcement || (announcement->flags & GB_WORKER_NO_KERNELS) ||
-        announcement->device_count == 0) {
-        return (facts){.presence = GB_PRESENCE_GONE};
-    }
-    const gb_worker_device *best = announcement->devices;
-    uint64_t backlog = 0;
-    for (uint32_t i = 0; i < announcement->device_count; i++) {
-        const gb_worker_device *each = &announcement->devices[i];
-        best = each->speed > best->speed ? each : best;
-        backlog += each->backlog < UINT32_MAX ? each->backlog : UINT32_MAX;
-    }
-    const bool is_gpu =
-        best->kind == GB_DEVICE_DISCRETE_GPU || best->kind == GB_DEVICE_INTEGRATED_GPU;
-    facts made = {.presence = announcement->standing == GBC_SERVING ? GB_PRESENCE_SERVING
-                                                                    : GB_PRESENCE_DRAINING,
-                  .run = announcement->run,
-                  .lease_ns = announcement->lease_ns,
-                  .catalog_hash = announcement->catalog_hash,
-                  .capabilities = announcement->capabilities & SHARED_CAPABILITIES,
-                  .kind = is_gpu ? best->kind : GB_DEVICE_CPU,
-                  .memory_bytes = best->memory_bytes,
-                  .free_bytes = best->free_memory_bytes,
-                  .speed = best->speed,
-                  .backlog = backlog};
-    snprintf(made.version, sizeof made.version, "gpubridge %s", announcement->version);
-    return made;
-}
-
 /* Hooks that wait must not also wait for the fleet's thread, which may be calling another worker.
  */
-static void inform_session(gbc_session *session, facts *latest)
+static void inform_session(gbc_session *session, gbc_profile *latest)
 {
     gbc_lock(&session->monitor);
     if (latest->presence == GB_PRESENCE_GONE) {
@@ -113,7 +64,7 @@ static void inform_session(gbc_session *session, facts *latest)
 static void on_worker(void *user, const char *name, const gbc_announcement *announcement)
 {
     gbc_fleet *fleet = user;
-    facts latest = facts_of(announcement);
+    gbc_profile latest = gbc_profile_of(announcement);
     gbc_lock(&fleet->monitor);
     member **place = &fleet->members;
     while (*place && strcmp((*place)->name.text, name) != 0) {
@@ -153,12 +104,12 @@ static void tell_gone(const gbc_fleet *fleet, member *worker, const char *reason
     }
 }
 
-static uint64_t timeout_for(const gbc_fleet *fleet, const facts *now)
+static uint64_t timeout_for(const gbc_fleet *fleet, const gbc_profile *now)
 {
     return now->lease_ns < fleet->cluster->timeout_ns ? now->lease_ns : fleet->cluster->timeout_ns;
 }
 
-static gb_status offer_kernels(gbc_fleet *fleet, member *worker, const facts *now)
+static gb_status offer_kernels(gbc_fleet *fleet, member *worker, const gbc_profile *now)
 {
     bool is_known = false;
     gbc_lock(&fleet->monitor);
@@ -220,7 +171,8 @@ static gb_status inherit_seat(gbc_fleet *fleet, member *worker)
                                                   "this one stands by until another leaves");
 }
 
-static gb_status welcome(gbc_fleet *fleet, member *worker, const facts *now, gb_device_news news)
+static gb_status welcome(gbc_fleet *fleet, member *worker, const gbc_profile *now,
+                         gb_device_news news)
 {
     if (!worker->seat && fleet->is_full) {
         GBC_TRY(inherit_seat(fleet, worker));
@@ -228,17 +180,7 @@ static gb_status welcome(gbc_fleet *fleet, member *worker, const facts *now, gb_
     GBC_TRY(gbc_catalog_ping(fleet->cluster, worker->name.text, timeout_for(fleet, now),
                              &news.latency_ns));
     GBC_TRY(offer_kernels(fleet, worker, now));
-    gb_backend_device_desc desc = {.struct_size = sizeof desc,
-                                   .flags = GB_BACKEND_DEVICE_REMOTE |
-                                            GB_BACKEND_DEVICE_RUNS_BY_ID |
-                                            GB_BACKEND_DEVICE_DIRECT_COPIES,
-                                   .kind = now->kind,
-                                   .name = worker->name.text,
-                                   .driver_version = now->version,
-                                   .capabilities = now->capabilities | GB_CAP_COPY_OVERLAP,
-                                   .memory_bytes = now->memory_bytes,
-                                   .link_bytes_per_second = FIRST_BYTES_PER_SECOND,
-                                   .local_memory_bytes = UINT32_MAX};
+    gb_backend_device_desc desc = gbc_profile_describe(now, worker->name.text);
     if (!worker->seat) {
         const gb_status status = add_seat(fleet, worker, &desc);
         if (status != GB_ERROR_LIMIT) {
@@ -252,7 +194,7 @@ static gb_status welcome(gbc_fleet *fleet, member *worker, const facts *now, gb_
     return tell(fleet, worker, news);
 }
 
-static gb_status update(gbc_fleet *fleet, member *worker, const facts *now,
+static gb_status update(gbc_fleet *fleet, member *worker, const gbc_profile *now,
                         const gbc_session_figures *figures)
 {
     gb_device_news news = {.speed = now->speed, .backlog = now->backlog};
@@ -286,11 +228,21 @@ static gbc_session_figures take_figures(gbc_seat *seat)
     return figures;
 }
 
+/* With the lock. */
+static void call_those_who_stand_by(gbc_fleet *fleet)
+{
+    for (member *each = fleet->members; each && fleet->is_full; each = each->next) {
+        if (!each->seat) {
+            each->is_due = fleet->has_news = true;
+        }
+    }
+}
+
 /* It is called with the lock, and unlocks. What fails is tried again at the worker's next renewal.
  */
 static void review(gbc_fleet *fleet, member *worker)
 {
-    const facts now = worker->latest;
+    const gbc_profile now = worker->latest;
     const bool has_broken = worker->has_broken;
     const gbc_session_figures figures = take_figures(worker->seat);
     worker->is_due = worker->has_broken = false;
@@ -315,6 +267,9 @@ static void review(gbc_fleet *fleet, member *worker)
                 worker->name.text, gb_last_error());
     }
     gbc_lock(&fleet->monitor);
+    if (worker->seat && now.presence == GB_PRESENCE_GONE) {
+        call_those_who_stand_by(fleet);
+    }
 }
 
 static void review_all(gbc_fleet *fleet)

@@ -220,8 +220,6 @@ static gb_status class_of(const gbc_failure *failure)
         return failure->status == GB_ERROR_OUT_OF_MEMORY ? failure->status : GB_ERROR_DRIVER;
     }
     switch (failure->status) {
-    case GB_ERROR_NO_DEVICE:
-        return GB_ERROR_UNSUPPORTED;
     case GB_ERROR_QUOTA:
         return GB_ERROR_LIMIT;
     case GB_ERROR_BUSY:

@@ -69,7 +69,8 @@ static void *answer_opening(void *user)
 static gb_status open_scene(scene *self, uint64_t most_silence_ns)
 {
     self->control = listen_at(gbc_subject_of(cluster, GBC_LAUNCH_SUBJECT, "w"));
-    self->requests = listen_at(gbc_subject_of(cluster, GBC_SESSION_SUBJECT, "w", (uint64_t)CHANNEL));
+    self->requests =
+        listen_at(gbc_subject_of(cluster, GBC_SESSION_SUBJECT, "w", (uint64_t)CHANNEL));
     assert_ok(gbc_session_create(cluster, &(gbc_name){"w"}, 1, most_silence_ns, &self->session));
     pthread_t thread;
     assert_ok(gbc_thread_start("test", answer_opening, self, &thread));

@@ -61,11 +61,12 @@ static gb_device *cpu_of(const rig *self)
 
 static bool kill_beside_another(rig *self, pid_t worker)
 {
+    rig_add_worker(self, "other", SHORT_LEASE_MS);
+    const gb_device *devices[] = {await_device(self, "w"), await_device(self, "other")};
     work left = leave_work_on_the_worker(self);
-    rig_add_worker(self, "heir", LONG_LEASE_MS);
-    const gb_device *heir = await_device(self, "heir");
-    rig_end_worker(self, worker, SIGKILL);
-    return ends_on(&left, heir);
+    const pid_t victim = left.is_held ? board->held_process : worker;
+    rig_end_worker(self, victim, SIGKILL);
+    return ends_on(&left, devices[victim == worker]);
 }
 
 static void a_killed_workers_launches_are_replayed_on_another(void **state)
@@ -91,7 +92,8 @@ static bool kill_and_start_again(rig *self, pid_t worker)
     return went_as_meant;
 }
 
-static void the_cpu_replays_the_last_workers_launches_and_its_next_run_is_the_same_device(void **state)
+static void
+the_cpu_replays_the_last_workers_launches_and_its_next_run_is_the_same_device(void **state)
 {
     (void)state;
     play_until_it_goes_as_meant(kill_and_start_again);
@@ -189,31 +191,53 @@ static void a_restart_of_the_server_in_a_copy_loses_nothing(void **state)
     rig_end(&self);
 }
 
+/* They leave room for the CPU and one more. Nothing opens a software device that it does not name.
+ */
+static gb_status announce_a_crowd(const gb_host *host, void **instance)
+{
+    *instance = NULL;
+    for (int i = 0; i < 62; i++) {
+        assert_ok(host->add_device(host, GB_DESC(gb_backend_device_desc, .name = "idle",
+                                                 .kind = GB_DEVICE_SOFTWARE, .memory_bytes = MIB)));
+    }
+    return GB_OK;
+}
+
+static void count_one(void *user, const char *name, const gbc_announcement *announcement)
+{
+    (void)name;
+    *(unsigned *)user += !(announcement->flags & GB_WORKER_NO_KERNELS);
+}
+
+static unsigned count_serving(const rig *self)
+{
+    unsigned count = 0;
+    gbc_roster_each(self->cluster->roster, count_one, &count);
+    return count;
+}
+
 static void a_worker_stands_by_until_the_runtime_has_room_for_it(void **state)
 {
     (void)state;
     rig self;
     rig_start(&self);
     sim_backend *sim = sim_create("sim");
-    for (int i = 0; i < 62; i++) {
-        sim_add(sim, &(sim_desc){0});
-    }
-    assert_ok(gb_runtime_add_backend(self.runtime, sim_table(sim), NULL));
+    gb_backend crowd = *sim_table(sim);
+    crowd.start = announce_a_crowd;
+    crowd.stop = free;
+    crowd.free_memory = NULL;
+    assert_ok(gb_runtime_add_backend(self.runtime, &crowd, NULL));
     assert_ok(gb_cluster_add_devices(self.cluster, self.runtime));
     const pid_t first = rig_add_worker(&self, "first", LONG_LEASE_MS);
     const gb_device *device = await_device(&self, "first");
-    gb_runtime *runtime = cpu_runtime();
-    gb_worker *second = NULL;
-    assert_ok(gb_worker_start(
-        self.cluster, runtime,
-        GB_DESC(gb_worker_desc, .name = "second", .lease_ns = LONG_LEASE_MS * GBC_MILLISECOND),
-        &second));
+    rig_add_worker(&self, "second", LONG_LEASE_MS);
+    assert_eventually(count_serving(&self) == 2);
     assert_null(device_named(&self, "second"));
     assert_int_equal(rig_end_worker(&self, first, SIGTERM), 0);
     assert_ptr_equal(await_device(&self, "second"), device);
-    assert_ok(gb_device_selftest(await_device(&self, "second")));
-    assert_ok(gb_worker_stop(second, PATIENCE_NS));
-    assert_ok(gb_runtime_destroy(runtime));
+    words data = words_create(&self, WORDS);
+    assert_ptr_equal(words_step(&self, &data, "name:second", 0), device);
+    words_check_and_free(&data);
     rig_end(&self);
     sim_destroy(sim);
 }

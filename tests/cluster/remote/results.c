@@ -50,10 +50,9 @@ static void a_worker_that_is_there_can_be_used_at_once(void **state)
     assert_ok(gb_runtime_destroy(runtime));
 }
 
-static void built_ins_give_what_they_give_here(void **state)
+static void a_plan_is_one_launch_and_gives_what_it_gives_here(void **state)
 {
     (void)state;
-    assert_ok(gb_device_selftest(worker));
     words keys = words_create(&shared, 5000);
     for (int i = 0; i < 20; i++) {
         words_step(&shared, &keys, "cpu", 0);
@@ -221,7 +220,8 @@ static void a_kernel_that_differs_on_the_worker_is_never_run_there(void **state)
     words_check(&data);
     assert_fails(launch_on("cluster", "shifty", gb_range_1d(4),
                            GB_ARGS(gb_arg_buffer(data.buffer), gb_arg_u32(1)), NULL),
-                 GB_ERROR_UNSUPPORTED, "uint *v, int k");
+                 GB_ERROR_MISMATCH, "differs: here it takes (uint *v, uint k)");
+    assert_contains(gb_last_error(), "(uint *v, int k)");
     assert_int_equal(board->steps, steps);
     assert_ok(gb_buffer_release(data.buffer));
     free(data.expected);
@@ -275,7 +275,7 @@ int run_results(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_worker_that_is_there_can_be_used_at_once),
         cmocka_unit_test(a_tiny_launch_takes_one_request_from_its_input_to_its_result),
-        cmocka_unit_test(built_ins_give_what_they_give_here),
+        cmocka_unit_test(a_plan_is_one_launch_and_gives_what_it_gives_here),
         cmocka_unit_test(every_kind_of_argument_arrives),
         cmocka_unit_test(bytes_stay_on_the_worker_between_launches),
         cmocka_unit_test(buffers_of_any_size_cross_whole),

@@ -1,4 +1,5 @@
-/* What the tests of remote launches run on. With arguments, this program is one of their workers. */
+/* What the tests of remote launches run on. With arguments, this program is one of their workers.
+ */
 #include "cluster/remote/rig.h"
 
 #include <fcntl.h>
