@@ -271,6 +271,7 @@ static void feed_frame(unsigned flags, const uint8_t *message, size_t size_bytes
     if (fuzz_actor_decoders(bytes, size_bytes) || fuzz_shard_decoders(bytes, size_bytes) ||
         is_of_launches) {
         gbc_lock(&the.monitor);
+        FUZZ_CHECK(size_bytes >= GBC_HEADER_BYTES);
         the.tally.forms[bytes[GBC_HEADER_BYTES - 1]]++;
         gbc_unlock(&the.monitor);
     }

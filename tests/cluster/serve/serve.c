@@ -56,6 +56,14 @@ static gb_status fail_at_length(const gb_call *call)
     return gb_fail(GB_ERROR_KERNEL, "it fails%3000s", "");
 }
 
+static gb_status count_items(const gb_call *call)
+{
+    the.launches += call->begin[0] == 0;
+    for (volatile uint64_t index = call->begin[0]; index < call->end[0]; index++) {
+    }
+    return GB_OK;
+}
+
 static unsigned arrivals(void)
 {
     gbc_lock(&the.gate);
@@ -470,6 +478,25 @@ static void a_long_kernel_holds_up_only_what_needs_its_bytes(void **state)
     peer_destroy(quick);
 }
 
+static void clients_take_turns_on_a_device_and_one_that_closes_leaves_it(void **state)
+{
+    (void)state;
+    start_on(NULL, "{backends: [cpu], cpu: {threads: 1}}", (gb_worker_desc){0});
+    add_kernel("endless", count_items);
+    peer *slow = ready_client();
+    peer_start(slow, 0,
+               STEPS(LOAD(9, "endless", PARAMS),
+                     LAUNCH(9, (uint64_t)1 << 40, BUFFER(1, 0, 4), VALUE(uint32_t, 0))));
+    assert_eventually(the.launches == 1);
+    peer *quick = ready_client();
+    assert_ok(peer_run(quick, ADD_TO(ADD, 0, 2), DOWNLOAD(1, 0, 4)));
+    assert_same_bytes(peer_bytes(quick), &(uint32_t){2}, 4);
+    assert_int_equal(peer_pulse(slow, 1).answered, 0);
+    peer_destroy(slow);
+    assert_ok(gb_runtime_wait(the.runtime, PATIENCE_NS));
+    peer_destroy(quick);
+}
+
 static void a_kernel_that_is_loading_holds_up_no_other_client(void **state)
 {
     sim_backend *sim = sim_create("sim");
@@ -748,6 +775,7 @@ int main(void)
         TEST(a_catalog_comes_in_pages_past_an_entry_that_none_can_hold),
         TEST(a_client_can_neither_name_anothers_buffers_nor_see_its_old_bytes),
         TEST(a_long_kernel_holds_up_only_what_needs_its_bytes),
+        TEST(clients_take_turns_on_a_device_and_one_that_closes_leaves_it),
         TEST(a_kernel_that_is_loading_holds_up_no_other_client),
         TEST(memory_and_clients_are_limited),
         TEST(a_vanished_clients_memory_is_freed_and_its_work_called_off),
