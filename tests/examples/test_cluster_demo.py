@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -46,7 +47,10 @@ class Demo(unittest.TestCase):
     def finish(self, demo, status):
         printed = demo.stdout.read()
         self.assertEqual(demo.wait(), status, printed)
-        self.assertEqual(members_of(demo.pid), [])
+        deadline = time.monotonic() + 60
+        while members_of(demo.pid):  # one that was killed may take a moment to go
+            self.assertLess(time.monotonic(), deadline, members_of(demo.pid))
+            time.sleep(0.01)
         self.assertEqual(list(self.scratch.iterdir()), [])
         return printed
 
@@ -59,19 +63,23 @@ class Demo(unittest.TestCase):
         rounds = int(re.search(r"sums are right, after (\d+) remote", after)[1])
         self.assertEqual((int(cents), int(messages)), (rounds * 20000, rounds * 4000))
 
-    def test_ctrl_c_leaves_nothing_behind(self):
-        demo = self.start()
-        self.assertTrue(any("--name beta" in line for line in demo.stdout))
-        os.killpg(demo.pid, signal.SIGINT)
-        self.assertNotIn("took over", self.finish(demo, 1))
-
-    def test_a_wrong_total_fails_it(self):
-        """The client here runs once before, so its accounts do not start at nothing."""
+    def start_with_client(self, commands):
         programs = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (programs / "gpubridge").symlink_to(PROGRAMS / "gpubridge")
-        branch = f'"{PROGRAMS}/branch" "$1"'
-        (programs / "branch").write_text(f"#!/bin/sh\necho | {branch} >/dev/null\nexec {branch}\n")
+        (programs / "branch").write_text(f"#!/bin/sh\n{commands}\n")
         (programs / "branch").chmod(0o700)
-        printed = self.finish(self.start(programs), 1)
+        return self.start(programs)
+
+    def test_ctrl_c_leaves_nothing_behind(self):
+        demo = self.start_with_client("echo waiting; sleep 600")
+        self.assertTrue(any("waiting" in line for line in demo.stdout))
+        self.assertGreaterEqual(len(members_of(demo.pid)), 5)
+        os.killpg(demo.pid, signal.SIGINT)
+        self.assertNotIn("went by", self.finish(demo, 1))
+
+    def test_accounts_that_have_too_much_fail_it(self):
+        branch = f'"{PROGRAMS}/branch" "$1"'
+        demo = self.start_with_client(f"echo | {branch} >/dev/null; exec {branch}")
+        printed = self.finish(demo, 1)
         self.assertRegex(printed, r"account \d+ has \d+ cents, not \d+")
         self.assertIn("the totals are not right", printed)

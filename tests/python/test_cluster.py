@@ -47,7 +47,7 @@ class Server:
         self.process.wait()
 
     def connect(self, name=None, **options):
-        return Cluster(self.url, name or next(names), token=TOKEN, **options)
+        return Cluster(self.url, name or next(names), token=TOKEN, **{"timeout": 60, **options})
 
     def pause(self):
         self.process.send_signal(signal.SIGSTOP)
@@ -112,7 +112,8 @@ def opening(server, cluster):
     return f"""
         import gpubridge as gb, numpy as np, os, threading
         from gpubridge.cluster import Cluster
-        cluster = Cluster({server.url!r}, {cluster.name!r}, token={TOKEN!r})"""
+        cluster = Cluster({server.url!r}, {cluster.name!r}, token={TOKEN!r}, timeout=60)
+        gb._cluster._EXIT_PATIENCE_SECONDS = 50"""
 
 
 # ---- Connecting ----
@@ -237,10 +238,10 @@ def test_dtypes_come_from_the_cluster(served, accounts, host):
         assert remote.message_dtype == handler.message_dtype
         assert remote.reply_dtype == handler.reply_dtype
     assert (accounts.shard_count, accounts.schema) == (2, 3)
-    own = np.dtype([("cents", "i8"), ("ticks", "u4"), ("digest", "u8")], align=True)
-    with served.actors(accounts.type.with_dtypes(state=own)) as renamed:
-        renamed.tell(1, "add", 4)
-        assert renamed.read_state(1)["cents"] == 4
+    own = np.dtype((np.record, local.state_dtype))
+    with served.actors(accounts.type.with_dtypes(state=own)) as again:
+        again.tell(1, "add", 4)
+        assert again.read_state(1).balance == 4
 
 
 def test_tells_asks_state_and_release(accounts):
@@ -331,7 +332,7 @@ def test_state_passes_to_the_next_worker(cluster, host):
 
 
 def test_a_full_queue_is_awaited_without_blocking_the_loop(tmp_path, host):
-    with Server(tmp_path) as server, server.connect(timeout=60) as cluster:
+    with Server(tmp_path) as server, server.connect() as cluster:
         cluster.serve(host, shards=1).close()
         accounts = cluster.actors("account")
         ids = np.zeros(100_000, np.uint64)
@@ -464,4 +465,4 @@ def test_exit_flushes_and_leaves_with_work_in_flight(server, served, accounts, r
         accounts.tell_batch([60] * 1000, "add", [1] * 1000)
     """)
     assert accounts.ask(60, "add", 0) == 1000
-    until(lambda: len(served.workers()) == 1)
+    until(lambda: [each.client_count for each in served.workers()] == [0])

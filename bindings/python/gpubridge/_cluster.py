@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import logging
 import os
+import time
 import weakref
 from typing import NoReturn, Unpack
 
@@ -20,12 +21,17 @@ from ._runtime import Runtime
 _EXIT_PATIENCE_SECONDS = 5.0  # for all clusters together
 _logger = logging.getLogger("gpubridge.cluster")
 _made: weakref.WeakSet[Cluster] = weakref.WeakSet()
+_clients: weakref.WeakSet[Runtime] = weakref.WeakSet()  # that have workers as devices
 
 
 @atexit.register
 def _close_all() -> None:
+    deadline = time.monotonic() + _EXIT_PATIENCE_SECONDS
     for failure in close_each([*_made, *serving], _EXIT_PATIENCE_SECONDS):
         _logger.warning("at exit: %s", failure)
+    # Workers would otherwise keep their memory, and be unable to drain, until they are missed.
+    for runtime in list(_clients):
+        runtime._close_in_haste(max(0, deadline - time.monotonic()))
 
 
 class _Secrets(tuple[object, ...]):
@@ -130,6 +136,7 @@ class Cluster(_core.Cluster):
         Their backend is "cluster". Kernels that only workers have join the runtime's catalog.
         """
         self._add_devices(runtime)
+        _clients.add(runtime)
 
     def actors(self, type: ActorType | str, *, timeout: float | None = 5) -> Actors:
         """Reach the actors of a type, whose dtypes come from the cluster or from `with_dtypes`.

@@ -147,7 +147,9 @@ class TlsTest(SecretsTest):
         self.connects(f"nats://{login}", *self.trust)
         for options in ([], ["--tls-ca", f"{self.keys}/stranger.pem"]):
             for scheme in ("tls", "nats"):
-                self.is_refused(f"{scheme}://{login}", *options, saying="unable to get local issuer")
+                self.is_refused(
+                    f"{scheme}://{login}", *options, saying="unable to get local issuer"
+                )
         self.is_refused(server.url, "--tls-ca", "cpu.yaml", saying="no certificate in PEM form")
         self.environment["SSL_CERT_FILE"] = f"{self.keys}/ca.pem"
         self.connects(f"tls://{login}")
