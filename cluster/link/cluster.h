@@ -30,6 +30,8 @@ struct gb_cluster {
     /* Rises each time the connection comes back. Messages may have been lost just before. */
     atomic_uint reconnections;
     _Atomic uint64_t connected_at_ns;
+    /* What the copies of all sessions have unanswered. It orders nothing. */
+    atomic_size_t window_bytes;
     /* When JetStream last failed this node while the server was there, as in an election. */
     _Atomic uint64_t troubled_at_ns;
 

@@ -129,6 +129,7 @@ static void free_slot(gbc_session *session, const gbc_reply *reply)
     session->awaited_slots &= ~((uint64_t)1 << reply->slot);
     session->missed_slots &= session->awaited_slots;
     session->window_bytes -= slot->window_bytes;
+    session->cluster->window_bytes -= slot->window_bytes;
 }
 
 static gb_status take_reply(gbc_session *session, const void *bytes, size_t size_bytes,
@@ -151,7 +152,9 @@ static gb_status take_reply(gbc_session *session, const void *bytes, size_t size
         take_outcome(session, receipt, &outcome);
         *has_news |= receipt->errand && count_step(session, receipt->errand);
     }
-    free_slot(session, &reply);
+    if (!session->loss) {
+        free_slot(session, &reply);
+    }
     return GB_OK;
 }
 

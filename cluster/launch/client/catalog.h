@@ -1,4 +1,4 @@
-/* Asks a worker what kernels it has. Neither call needs a session. */
+/* Asks a worker what kernels it has. Both calls are for a thread of the library's own. */
 #ifndef CLUSTER_LAUNCH_CLIENT_CATALOG_H
 #define CLUSTER_LAUNCH_CLIENT_CATALOG_H
 

@@ -158,6 +158,7 @@ static void send_new(gbc_session *session, gbc_errand *errand)
     slot->sent_at_ns = session->awaited_slots == 0 && slot->window_bytes == 0 ? now_ns : 0;
     session->awaited_slots |= (uint64_t)1 << index;
     session->window_bytes += slot->window_bytes;
+    session->cluster->window_bytes += slot->window_bytes;
     gbc_request_seal(&slot->request, &session->token, slot->number, (uint8_t)index);
     if (session->is_dozing) {
         session->is_dozing = false;
@@ -190,11 +191,16 @@ static bool is_next_in_line(const gbc_session *session, const gbc_errand *errand
     return true;
 }
 
+static bool has_window(const gbc_session *session)
+{
+    return session->window_bytes < GBC_WINDOW_BYTES &&
+           __builtin_popcountll(session->awaited_slots) < COPY_SLOTS &&
+           (session->window_bytes == 0 || session->cluster->window_bytes < GBC_SHARED_WINDOW_BYTES);
+}
+
 /* An errand passes the long copies of other queues. */
 static gbc_errand *choose(const gbc_session *session)
 {
-    const bool has_window = session->window_bytes < GBC_WINDOW_BYTES &&
-                            __builtin_popcountll(session->awaited_slots) < COPY_SLOTS;
     gbc_errand *oldest_long = NULL;
     for (gbc_errand *errand = session->unsent; errand; errand = errand->next) {
         if (!is_next_in_line(session, errand)) {
@@ -205,7 +211,7 @@ static gbc_errand *choose(const gbc_session *session)
         }
         oldest_long = oldest_long ? oldest_long : errand;
     }
-    return has_window ? oldest_long : NULL;
+    return oldest_long && has_window(session) ? oldest_long : NULL;
 }
 
 static bool can_send_new(const gbc_session *session)

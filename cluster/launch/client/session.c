@@ -7,7 +7,7 @@
 
 #define OPEN_AGAIN_NS (100 * GBC_MILLISECOND)
 /* A reply past this is dropped and asked for again. */
-#define MOST_WAITING_BYTES (8 * GBC_WINDOW_BYTES)
+#define MOST_WAITING_BYTES (16 * GBC_WINDOW_BYTES)
 
 gb_status gbc_session_create(gb_cluster *cluster, const gbc_name *worker, uint64_t run,
                              uint64_t most_silence_ns, gbc_session **session)
@@ -121,6 +121,7 @@ void gbc_session_lose(gbc_session *session, gb_status status, const char *format
     vsnprintf(session->loss_sentence, sizeof session->loss_sentence, format, arguments);
     va_end(arguments);
     session->loss = status;
+    session->cluster->window_bytes -= session->window_bytes;
     session->figures.is_lost = true;
     gbc_wake_all(&session->monitor);
     gbc_session_ring(session);

@@ -10,8 +10,11 @@
 #include "launch/client/mirror.h"
 #include "link/subscription.h"
 
-/* The most that long copies have unanswered, both ways together. */
-#define GBC_WINDOW_BYTES ((size_t)8 << 20)
+/* The most that a session's long copies have unanswered, both ways together. */
+#define GBC_WINDOW_BYTES ((size_t)4 << 20)
+/* Past this for a whole connection, each session has one chunk. A server drops a connection for
+ * which it holds 64 MiB. */
+#define GBC_SHARED_WINDOW_BYTES ((size_t)24 << 20)
 #define GBC_MOST_RIDER_BYTES ((size_t)64 << 10)
 
 /* What to do with one step's outcome. */

@@ -103,6 +103,7 @@ static void end_scene(scene *self)
 {
     gbc_session_destroy(self->session);
     natsMsg_Destroy(next_of(self->control, GBC_FORM_CLOSE));
+    assert_int_equal(cluster->window_bytes, 0);
     natsSubscription_Destroy(self->control);
     natsSubscription_Destroy(self->requests);
     gbc_errand_free(&self->errand);

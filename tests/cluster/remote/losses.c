@@ -145,6 +145,22 @@ static void a_draining_worker_finishes_and_gives_back_what_only_it_has(void **st
     rig_end(&self);
 }
 
+static void a_runtime_can_end_while_a_cancelled_launch_runs_on(void **state)
+{
+    (void)state;
+    rig self;
+    rig_start_with_worker(&self, LONG_LEASE_MS);
+    words data = words_create(&self, WORDS);
+    gb_event *running = words_launch(&self, &data, "held", "cluster", 0);
+    assert_eventually(board->held_process != 0);
+    assert_ok(gb_event_cancel(running));
+    gb_event_release(running);
+    assert_ok(gb_buffer_release(data.buffer));
+    free(data.expected);
+    rig_end(&self);
+    assert_int_equal(board->steps, 0);
+}
+
 /* The worker is stopped, so the copy has begun and cannot have ended. What is in the server is lost
  * with it, and so are the replies to what had reached the worker. */
 static void restart_server_in_a_copy(rig *self, tap *requests, pid_t worker)
@@ -250,6 +266,7 @@ int run_losses(void)
             the_cpu_replays_the_last_workers_launches_and_its_next_run_is_the_same_device),
         cmocka_unit_test(a_worker_stopped_past_its_lease_is_lost_and_comes_back_empty),
         cmocka_unit_test(a_draining_worker_finishes_and_gives_back_what_only_it_has),
+        cmocka_unit_test(a_runtime_can_end_while_a_cancelled_launch_runs_on),
         cmocka_unit_test(a_worker_stands_by_until_the_runtime_has_room_for_it),
         cmocka_unit_test(a_restart_of_the_server_in_a_copy_loses_nothing),
     };

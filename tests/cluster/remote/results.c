@@ -242,6 +242,26 @@ static void a_kernel_that_the_worker_lacks_runs_here(void **state)
     assert_ok(gb_run(shared.runtime, "ours", gb_range_1d(1), NULL, 0));
 }
 
+static void a_kernel_that_a_worker_gains_joins_the_catalog(void **state)
+{
+    (void)state;
+    rig self;
+    rig_start(&self);
+    gb_runtime *runtime = cpu_runtime();
+    gb_worker *gaining = NULL;
+    const gb_worker_desc *desc =
+        GB_DESC(gb_worker_desc, .name = "w", .lease_ns = SHORT_LEASE_MS * GBC_MILLISECOND);
+    assert_eventually(gb_worker_start(self.cluster, runtime, desc, &gaining) == GB_OK);
+    assert_ok(gb_cluster_add_devices(self.cluster, self.runtime));
+    await_device(&self, "w");
+    assert_status(gb_run(self.runtime, "late", gb_range_1d(1), NULL, 0), GB_ERROR_NOT_FOUND);
+    register_function(runtime, "late", "", do_nothing);
+    assert_eventually(gb_run(self.runtime, "late", gb_range_1d(1), NULL, 0) == GB_OK);
+    assert_ok(gb_worker_stop(gaining, PATIENCE_NS));
+    assert_ok(gb_runtime_destroy(runtime));
+    rig_end(&self);
+}
+
 static void a_buffer_past_the_workers_limit_is_refused_and_the_session_goes_on(void **state)
 {
     (void)state;
@@ -285,6 +305,7 @@ int run_results(void)
         cmocka_unit_test(a_kernels_failure_fails_that_launch_alone),
         cmocka_unit_test(a_kernel_that_differs_on_the_worker_is_never_run_there),
         cmocka_unit_test(a_kernel_that_the_worker_lacks_runs_here),
+        cmocka_unit_test(a_kernel_that_a_worker_gains_joins_the_catalog),
         cmocka_unit_test(a_buffer_past_the_workers_limit_is_refused_and_the_session_goes_on),
     };
     return cmocka_run_group_tests(tests, start, end);
