@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define COPY_BYTES (256 * BENCH_MIB)
-enum { BARE_TIMEOUT_MS = 30000, SMALLEST_CHUNK_BYTES = 64 << 10 };
+enum { BARE_TIMEOUT_MS = 30000, SMALLEST_CHUNK_BYTES = 8 << 10 };
 
 static const char worker[] = "name:bench";
 
