@@ -33,6 +33,8 @@ static void put_head(gbc_writer *writer, const gb_cluster_layout *layout)
     gbc_put_text(writer, layout->name);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): no layout is deeper than DEEPEST. */
+
 /* False if it does not fit before `end_bytes`. */
 static bool put_runtime_part(gbc_writer *writer, const gb_layout *layout, unsigned depth,
                              size_t end_bytes)
@@ -171,3 +173,5 @@ bool gbc_layouts_agree(const gb_cluster_layout *one, const gb_cluster_layout *ot
     }
     return gbc_layouts_agree(one->element, other->element);
 }
+
+/* NOLINTEND(misc-no-recursion) */

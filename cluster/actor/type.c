@@ -207,8 +207,11 @@ gb_status gbc_type_extend(const gbc_type *stored, const gbc_type *offered, gbc_t
     if (compare(stored, offered)) {
         return refuse(offered);
     }
-    gb_cluster_handler_info handlers[GB_MAX_HANDLERS];
-    const gb_cluster_handler_info *list[GB_MAX_HANDLERS] = {0};
+    gb_cluster_handler_info handlers[GB_MAX_HANDLERS] = {{0}};
+    const gb_cluster_handler_info *list[GB_MAX_HANDLERS];
+    for (gb_kind kind = 0; kind < GB_MAX_HANDLERS; kind++) {
+        list[kind] = &handlers[kind];
+    }
     gbc_type merged = *stored;
     merged.handlers = list;
     bool has_news = learn(&merged.state, offered->state);
@@ -217,7 +220,6 @@ gb_status gbc_type_extend(const gbc_type *stored, const gbc_type *offered, gbc_t
         const gb_cluster_handler_info *there = gbc_type_find(stored, here->name);
         const gb_kind place = there ? there->kind : merged.handler_count++;
         handlers[place] = there ? *there : *here;
-        list[place] = &handlers[place];
         has_news |= !there;
         has_news |= learn(&handlers[place].message, here->message);
         has_news |= learn(&handlers[place].reply, here->reply);

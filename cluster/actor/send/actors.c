@@ -46,18 +46,13 @@ static gb_status await_type(gb_cluster *cluster, const char *id, uint64_t timeou
     gbc_patience patience = {.deadline_ns = gbc_deadline_after(timeout_ns)};
     gb_status status = GB_OK;
     do {
-        status = gbc_is_connected(cluster) ? gbc_type_fetch(cluster, id, cluster->timeout_ns, type)
-                                           : GB_NOT_READY;
-    } while (
-        (status == GB_ERROR_NOT_FOUND || status == GB_ERROR_TRANSIENT || status == GB_NOT_READY) &&
-        pause_a_while(&patience));
+        status = gb_cluster_check(cluster);
+        status = status ? status : gbc_type_fetch(cluster, id, cluster->timeout_ns, type);
+    } while ((status == GB_ERROR_NOT_FOUND || status == GB_ERROR_TRANSIENT) &&
+             pause_a_while(&patience));
     if (status == GB_ERROR_NOT_FOUND) {
-        return gb_fail(status, "no worker has offered the actor type '%s' to the cluster '%s'", id,
-                       cluster->name.text);
-    }
-    if (status == GB_NOT_READY || status == GB_ERROR_TRANSIENT) {
-        return gb_fail(GB_ERROR_TRANSIENT,
-                       "cannot look up the actor type '%s': NATS does not answer", id);
+        gb_fail(status, "no worker has offered the actor type '%s' to the cluster '%s'", id,
+                cluster->name.text);
     }
     return status;
 }
@@ -273,6 +268,7 @@ static bool extends(const gbc_type *newer, const gbc_type *older)
 static gb_status learn_handlers(gb_cluster_actors *actors)
 {
     gbc_type *type = NULL;
+    GBC_TRY(gb_cluster_check(actors->cluster));
     GBC_TRY(gbc_type_fetch(actors->cluster, gbc_type_of(actors)->id, actors->cluster->timeout_ns,
                            &type));
     gb_status status = GB_OK;

@@ -9,7 +9,7 @@
 #define WATCH_NS (50 * GBC_MILLISECOND)
 #define FINEST_TIMEOUT_NS (2 * GBC_MILLISECOND)
 #define FIRST_RECALL_NS GBC_SECOND /* it doubles */
-#define LONGEST_RECALL_NS (16 * GBC_SECOND)
+#define LONGEST_RECALL_NS (64 * GBC_SECOND)
 
 enum { MOST_RECALLS = 256 };
 
@@ -98,7 +98,7 @@ static void fill_notice(const gbc_ask *ask, const gbc_reply *reply, const char *
     notice->result.code = reply->code;
     if (reply->status) {
         notice->sentence = strdup(words);
-    } else if (ask->reply_bytes > 0) {
+    } else if (reply->bytes && ask->reply_bytes > 0) {
         notice->result.bytes = memcpy(notice->bytes, reply->bytes, ask->reply_bytes);
         notice->result.size_bytes = ask->reply_bytes;
     }
@@ -251,7 +251,10 @@ static void give_up(gbc_bundle *bundle, gbc_ask *ask, gb_status status)
     sentence words;
     snprintf(words.text, sizeof words.text,
              "actor %" PRIu64 " of '%s' had not replied when %s; the message %s", ask->actor,
-             gbc_type_of(actors)->id, is_timeout ? "the time ran out" : "the handle was closed",
+             gbc_type_of(actors)->id,
+             is_timeout          ? "the time ran out"
+             : actors->is_closed ? "the handle was closed"
+                                 : "NATS ended the connection",
              fate);
     actors->stats.timeouts += is_timeout;
     end_ask(bundle, ask, &(gbc_reply){.status = status}, words.text);

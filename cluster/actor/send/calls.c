@@ -119,6 +119,10 @@ static gb_status queue_each(gb_cluster_actors *actors, request *sending)
         return gb_fail(GB_ERROR_CANCELLED,
                        "the handle is being closed; the message was not queued");
     }
+    if (actors->failure == GBC_CUT_OFF) {
+        return gb_fail(GBC_CUT_OFF,
+                       "NATS has ended the connection for good; the message was not queued");
+    }
     if (sending->on_reply) {
         GBC_TRY(gbc_notifier_start(actors));
     }

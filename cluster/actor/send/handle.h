@@ -189,12 +189,12 @@ gb_status gbc_asks_add(gbc_lane *lane, const gbc_message *message, const gbc_ask
 /* The replies' gbc_message_function, which takes the lock. */
 void gbc_asks_take_replies(void *user, natsMsg *message);
 
-void gbc_asks_fail_bundle(gbc_bundle *bundle, gb_status status, const char *sentence);
+void gbc_asks_fail_bundle(gbc_bundle *bundle, gb_status status, const char *words);
 
 /* Ends a caller's asks with GB_ERROR_TIMEOUT, or with NULL all asks with GB_ERROR_CANCELLED. */
 void gbc_asks_give_up(gb_cluster_actors *actors, const gbc_caller *caller);
 
-void gbc_caller_fail(gbc_caller *caller, size_t place, gb_status status, const char *sentence);
+void gbc_caller_fail(gbc_caller *caller, size_t place, gb_status status, const char *words);
 
 /* As gbc_outbox_keep. `has_reconnected` says that replies may have been lost just now. */
 uint64_t gbc_asks_keep(gb_cluster_actors *actors, uint64_t now_ns, bool has_reconnected);

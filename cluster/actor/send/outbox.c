@@ -57,6 +57,20 @@ static bool can_seal(const gbc_lane *lane)
     return lane->filling && lane->posted == 0 && !lane->actors->is_closed;
 }
 
+static void note_failure(gbc_bundle *bundle, gb_status status)
+{
+    gb_cluster_actors *actors = bundle->lane->actors;
+    if (actors->failure != status) {
+        actors->failure = status;
+        snprintf(actors->failure_sentence, sizeof actors->failure_sentence, "%s", gb_last_error());
+        gbc_log(actors->cluster, GB_LOG_ERROR, "%s", actors->failure_sentence);
+    }
+    gbc_asks_fail_bundle(bundle, status, actors->failure_sentence);
+    if (status == GBC_CUT_OFF) {
+        gbc_asks_give_up(actors, NULL);
+    }
+}
+
 static void on_logged(void *user, gb_status status)
 {
     gbc_bundle *bundle = user;
@@ -67,10 +81,7 @@ static void on_logged(void *user, gb_status status)
     }
     gbc_lock(&actors->monitor);
     if (status) {
-        actors->failure = status;
-        snprintf(actors->failure_sentence, sizeof actors->failure_sentence, "%s", gb_last_error());
-        gbc_log(actors->cluster, GB_LOG_ERROR, "%s", actors->failure_sentence);
-        gbc_asks_fail_bundle(bundle, status, actors->failure_sentence);
+        note_failure(bundle, status);
     } else {
         actors->stats.acknowledged += bundle->message_count;
         actors->stats.batches++;
@@ -92,10 +103,11 @@ static gb_status begin_bundle(gbc_lane *lane, const gbc_message *message)
 {
     gb_cluster_actors *actors = lane->actors;
     if (message->size_bytes + (size_t)GBC_ENTRY_BYTES > actors->most_draft_bytes) {
-        return gb_fail(GB_ERROR_LIMIT,
-                       "a message of %u bytes does not fit in a batch; raise the server's "
-                       "max_payload",
-                       message->size_bytes);
+        gb_fail(GB_ERROR_LIMIT,
+                "a message of %u bytes does not fit in a batch; raise the server's "
+                "max_payload",
+                message->size_bytes);
+        return GB_ERROR_LIMIT;
     }
     gbc_bundle *bundle = gbc_allocate(sizeof *bundle);
     if (!bundle || gbc_draft_add(&lane->draft, message->action, message->kind, message->id,

@@ -13,9 +13,10 @@
 #define WATCH_NS (25 * GBC_MILLISECOND) /* how often batches that are out are looked at */
 #define FIRST_SILENCE_NS GBC_SECOND     /* these two double with each attempt */
 #define FIRST_REFUSAL_NS (50 * GBC_MILLISECOND)
+#define WARNING_GAP_NS (10 * GBC_SECOND)
 
 enum { BUCKETS = 256, MOST_SILENCE_DOUBLINGS = 3, MOST_REFUSAL_DOUBLINGS = 4 };
-enum { MOST_WAITING_ANSWER_BYTES = 8 << 20 };
+enum { MOST_WAITING_ANSWER_BYTES = 8 << 20, PATIENT_ASKS = 8 };
 
 typedef struct parcel {
     STAILQ_ENTRY(parcel) link;
@@ -58,6 +59,8 @@ struct gbc_publisher {
     uint64_t position;       /* the log was at least this long... */
     uint64_t position_at_ns; /* ...and no longer before this. 0: it is not known */
     uint64_t asked_at_ns;    /* for the position */
+    uint64_t quiet_until_ns; /* of warnings */
+    unsigned unanswered_asks;
     unsigned reconnections;
     unsigned droppers;
     bool is_stopping;
@@ -89,11 +92,20 @@ static void make_due(gbc_publisher *publisher, route *way)
 
 static void note_trouble(gbc_publisher *publisher, const char *words)
 {
-    if (!*publisher->trouble.text) {
+    if (gbc_now_ns() >= publisher->quiet_until_ns) {
+        publisher->quiet_until_ns = gbc_deadline_after(WARNING_GAP_NS);
         gbc_log(publisher->cluster, GB_LOG_WARN, "messages to actors of %s are held up: %s",
                 publisher->type.text, words);
     }
     snprintf(publisher->trouble.text, sizeof publisher->trouble.text, "%s", words);
+}
+
+static void note_silence(gbc_publisher *publisher)
+{
+    if (!*publisher->trouble.text) {
+        note_trouble(publisher,
+                     "NATS does not answer; it may be overloaded, or deny this user the log");
+    }
 }
 
 static void learn_position(gbc_publisher *publisher, uint64_t position, uint64_t asked_at_ns)
@@ -168,6 +180,7 @@ static void on_answer(void *user, natsMsg *message)
         }
     } else if (answer.is_good) {
         learn_position(publisher, answer.position, parts[1]);
+        publisher->unanswered_asks = 0;
         look_over(publisher, gbc_now_ns(), false);
     } else {
         note_trouble(publisher, answer.refusal);
@@ -196,6 +209,9 @@ static void ask_for_position(gbc_publisher *publisher, uint64_t now_ns)
     if (publisher->asked_at_ns != 0 && now_ns - publisher->asked_at_ns < FIRST_SILENCE_NS / 4) {
         return;
     }
+    if (++publisher->unanswered_asks > PATIENT_ASKS) {
+        note_silence(publisher);
+    }
     publisher->asked_at_ns = now_ns;
     gbc_subject subject;
     snprintf(subject.text, sizeof subject.text, "$JS.API.STREAM.INFO.%.128s",
@@ -204,20 +220,28 @@ static void ask_for_position(gbc_publisher *publisher, uint64_t now_ns)
 }
 
 /* Another thread's write can hold the answer up, so the lock is let go meanwhile. */
-static bool is_connected(gbc_publisher *publisher)
+static gb_status check_connection(gbc_publisher *publisher)
 {
     gbc_unlock(&publisher->monitor);
-    const bool is_up = gbc_is_connected(publisher->cluster);
+    const gb_status status = gb_cluster_check(publisher->cluster);
     gbc_lock(&publisher->monitor);
-    return is_up;
+    return status;
 }
 
 /* A batch that cannot go now is left for look_over. */
-static void send_first(gbc_publisher *publisher, const route *way)
+static void send_first(gbc_publisher *publisher, route *way)
 {
     parcel *first = STAILQ_FIRST(&way->parcels);
-    if (!is_connected(publisher) || first->outcome != GB_NOT_READY) {
+    const gb_status link = check_connection(publisher);
+    if (link == GBC_CUT_OFF && way->sender >= GBC_FIRST_CLIENT && first->outcome == GB_NOT_READY) {
+        first->outcome = GBC_CUT_OFF;
+        make_due(publisher, way);
+    }
+    if (link || first->outcome != GB_NOT_READY) {
         return;
+    }
+    if (first->attempts > 1) {
+        note_silence(publisher);
     }
     const uint64_t now_ns = gbc_now_ns();
     if (way->sender >= GBC_FIRST_CLIENT && first->copies == 0) {
@@ -247,6 +271,9 @@ static void end_first(gbc_publisher *publisher, route *way)
         gb_fail(first->outcome, "a batch of messages went unacknowledged for so many hours that "
                                 "its shard may have taken it for a repeat; it has taken effect "
                                 "once or not at all");
+    } else if (first->outcome == GBC_CUT_OFF) {
+        gb_fail(first->outcome, "NATS has ended the connection for good; each message that was not "
+                                "acknowledged takes effect once or not at all");
     }
     first->on_logged(first->user, first->outcome);
     gbc_writer_free(&first->batch);

@@ -8,6 +8,9 @@
 #include "actor/batch.h"
 #include "actor/directory.h"
 
+/* What a client's batches get once the connection will not come back, as from gb_cluster_check. */
+#define GBC_CUT_OFF GB_ERROR_INVALID_ARGUMENT
+
 typedef struct gbc_publisher gbc_publisher;
 
 /* It is called once for each batch, on the publisher's thread, with no lock held. It may post, and

@@ -500,6 +500,23 @@ static void awaited_replies_are_bounded_and_closing_cancels_each_once(void **sta
     owner_stop(&owner);
 }
 
+static void nothing_waits_for_a_connection_that_has_ended_for_good(void **state)
+{
+    (void)state;
+    begin_with_log(1);
+    heard seen = {0};
+    assert_ok(ask_later(hear, &seen, 0));
+    assert_ok(gb_cluster_flush(actors, PATIENCE_NS));
+    natsConnection_Close(owner.cluster->connection);
+    tell(1, 1); /* it is refused only if a recall has already found out */
+    assert_fails(gb_cluster_flush(actors, PATIENCE_NS), GB_ERROR_INVALID_ARGUMENT, "for good");
+    assert_fails(tell(1, 1), GB_ERROR_INVALID_ARGUMENT, "not queued");
+    assert_status(gb_cluster_actors_close(actors, PATIENCE_NS), GB_ERROR_INVALID_ARGUMENT);
+    assert_true(seen.count == 1 && seen.last.status == GB_ERROR_CANCELLED);
+    assert_contains(seen.sentence, "NATS ended the connection; the message is in the log");
+    owner_stop(&owner);
+}
+
 static void emit(uint64_t epoch, uint64_t position, int64_t value)
 {
     gbc_token type;
@@ -529,7 +546,7 @@ static void records_come_once_though_a_replay_or_a_fenced_owner_repeats_them(voi
     emit(2, 5, 4);
     emit(1, 6, 8);
     emit(2, 6, 16);
-    assert_eventually(sum >= 16);
+    assert_eventually(atomic_load(&sum) >= 16);
     assert_ok(gb_cluster_subscribe(actors, NULL, NULL));
     emit(2, 7, 32);
     assert_int_equal(stats().records, 3);
@@ -554,6 +571,7 @@ int main(void)
         cmocka_unit_test(a_lost_reply_is_asked_for_again_and_its_ask_is_not),
         cmocka_unit_test(closing_waits_for_callbacks_and_for_what_they_send),
         cmocka_unit_test(awaited_replies_are_bounded_and_closing_cancels_each_once),
+        cmocka_unit_test(nothing_waits_for_a_connection_that_has_ended_for_good),
         cmocka_unit_test(records_come_once_though_a_replay_or_a_fenced_owner_repeats_them),
     };
     server_start(&server, "max_payload: 32768");
