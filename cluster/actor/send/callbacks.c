@@ -184,7 +184,8 @@ static gb_status start_listener(gb_cluster_actors *actors, gb_result_function on
     /* So that it holds for what other connections cause next. With no server it holds once there
      * is one. */
     if (gbc_is_connected(cluster)) {
-        natsConnection_FlushTimeout(cluster->connection, gbc_milliseconds(cluster->timeout_ns));
+        GBC_SHIELDED(natsConnection_FlushTimeout(cluster->connection,
+                                                 gbc_milliseconds(cluster->timeout_ns)));
     }
     return GB_OK;
 }
