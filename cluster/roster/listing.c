@@ -58,7 +58,7 @@ gb_status gb_cluster_list_workers(gb_cluster *cluster,
     if (!cluster || !visit) {
         return gb_fail(GB_ERROR_INVALID_ARGUMENT, "listing workers needs a cluster and a function");
     }
-    GBC_TRY(gbc_roster_refresh_patiently(cluster->roster));
+    GBC_TRY(gbc_roster_refresh(cluster->roster));
     copy workers = {0};
     gbc_roster_each(cluster->roster, copy_worker, &workers);
     gb_status status = gbc_writer_check(&workers.all);

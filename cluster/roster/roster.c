@@ -31,7 +31,9 @@ typedef struct follower {
 
 struct gbc_roster {
     gb_cluster *cluster;
+    gbc_monitor news_monitor; /* guards `news` */
     gbc_subscription *news;
+    atomic_bool is_listening; /* it has subscribed, and then read the bucket */
     pthread_t thread;
     bool has_thread;
     unsigned reconnections_seen; /* these two are the thread's */
@@ -194,8 +196,8 @@ static void judge(gbc_roster *roster, member *worker)
     if (!worker->is_alive || expiry_of(roster, worker) > gbc_now_ns()) {
         return;
     }
-    if (gbc_is_connected(roster->cluster) && roster->ask_after_ns <= gbc_now_ns() &&
-        !roster->is_stopping) {
+    if (roster->is_listening && gbc_is_connected(roster->cluster) &&
+        roster->ask_after_ns <= gbc_now_ns() && !roster->is_stopping) {
         gbc_unlock(&roster->monitor);
         check_on(roster, worker->name.text);
         gbc_lock(&roster->monitor);
@@ -235,11 +237,12 @@ static void *keep(void *user)
     gbc_lock(&roster->monitor);
     while (!roster->is_stopping) {
         const unsigned reconnections = roster->cluster->reconnections;
-        if ((reconnections != roster->reconnections_seen || roster->is_stale) &&
+        if (roster->is_listening &&
+            (reconnections != roster->reconnections_seen || roster->is_stale) &&
             gbc_is_connected(roster->cluster)) {
             roster->is_stale = false;
             gbc_unlock(&roster->monitor);
-            if (gbc_roster_refresh(roster) == GB_OK) {
+            if (gbc_bucket_list(roster->cluster, GBC_WORKERS_BUCKET, "*", hear, roster) == GB_OK) {
                 roster->reconnections_seen = reconnections;
             }
             gbc_lock(&roster->monitor);
@@ -253,27 +256,41 @@ static void *keep(void *user)
     return NULL;
 }
 
-gb_status gbc_roster_refresh(gbc_roster *roster)
-{
-    return gbc_bucket_list(roster->cluster, GBC_WORKERS_BUCKET, "*", hear, roster);
-}
-
-gb_status gbc_roster_refresh_patiently(gbc_roster *roster)
+static gb_status read_bucket(gbc_roster *roster, const char *pattern)
 {
     const gbc_retries retries = gbc_retries_begin(roster->cluster);
     gb_status status;
     do {
-        status = gbc_roster_refresh(roster);
+        status = gbc_bucket_list(roster->cluster, GBC_WORKERS_BUCKET, pattern, hear, roster);
     } while (gbc_should_retry(&retries, &status) && gbc_is_connected(roster->cluster));
     return status;
 }
 
-static gb_status start(gbc_roster *roster)
+gb_status gbc_roster_refresh(gbc_roster *roster)
+{
+    return read_bucket(roster, "*");
+}
+
+gb_status gbc_roster_listen(gbc_roster *roster)
 {
     gb_cluster *cluster = roster->cluster;
-    GBC_TRY(gbc_subscribe(cluster, gbc_news_subject(cluster, GBC_WORKERS_BUCKET, "*").text,
-                          MOST_NEWS_BYTES, on_news, roster, &roster->news));
-    GBC_TRY(gbc_roster_refresh_patiently(roster));
+    gbc_lock(&roster->news_monitor);
+    const gb_status status =
+        roster->news
+            ? GB_OK
+            : gbc_subscribe(cluster, gbc_news_subject(cluster, GBC_WORKERS_BUCKET, "*").text,
+                            MOST_NEWS_BYTES, on_news, roster, &roster->news);
+    gbc_unlock(&roster->news_monitor);
+    GBC_TRY(status);
+    GBC_TRY(gbc_roster_refresh(roster));
+    roster->is_listening = true;
+    return GB_OK;
+}
+
+static gb_status start(gbc_roster *roster)
+{
+    /* No key matches, so this costs one request, and shows whether JetStream can be used. */
+    GBC_TRY(read_bucket(roster, "no.worker"));
     GBC_TRY(gbc_thread_start("gb-roster", keep, roster, &roster->thread));
     roster->has_thread = true;
     return GB_OK;
@@ -286,6 +303,7 @@ gb_status gbc_roster_start(gb_cluster *cluster, gbc_roster **roster)
         return GB_ERROR_OUT_OF_MEMORY;
     }
     (*roster)->cluster = cluster;
+    gbc_monitor_init(&(*roster)->news_monitor);
     gbc_monitor_init(&(*roster)->monitor);
     const gb_status status = start(*roster);
     if (status) {
@@ -315,6 +333,7 @@ void gbc_roster_stop(gbc_roster *roster)
         free(worker);
     }
     gbc_monitor_finish(&roster->monitor);
+    gbc_monitor_finish(&roster->news_monitor);
     free(roster);
 }
 
@@ -336,6 +355,7 @@ void gbc_roster_each(gbc_roster *roster, gbc_worker_function visit, void *user)
 
 gb_status gbc_roster_follow(gbc_roster *roster, gbc_worker_function visit, void *user)
 {
+    GBC_TRY(roster->is_listening ? GB_OK : gbc_roster_listen(roster));
     follower *added = gbc_allocate(sizeof *added);
     if (!added) {
         return GB_ERROR_OUT_OF_MEMORY;

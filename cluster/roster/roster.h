@@ -1,14 +1,16 @@
 /* Which workers are alive, as this node sees it.
  *
  * A worker is alive until its lease has gone unrenewed for its length, by this node's own clock, so
- * clocks need not agree. That view can be wrong. Only gbc_roster_fence makes a death a fact. */
+ * clocks need not agree. That view can be wrong. Only gbc_roster_fence makes a death a fact.
+ *
+ * Every renewal goes to every node that listens, so a node starts to only when it must. Until then
+ * it knows what it last read. */
 #ifndef CLUSTER_ROSTER_ROSTER_H
 #define CLUSTER_ROSTER_ROSTER_H
 
 #include "link/cluster.h"
 #include "roster/announcement.h"
 
-/* It is up to date when this returns. */
 gb_status gbc_roster_start(gb_cluster *cluster, gbc_roster **roster);
 void gbc_roster_stop(gbc_roster *roster); /* ignores NULL */
 
@@ -26,7 +28,9 @@ void gbc_roster_unfollow(gbc_roster *roster, gbc_worker_function visit, void *us
 
 /* Reads the bucket again, rather than trust that all news has come. */
 gb_status gbc_roster_refresh(gbc_roster *roster);
-gb_status gbc_roster_refresh_patiently(gbc_roster *roster); /* through an election */
+
+/* Refreshes, and stays up to date from then on. Following does this the first time. */
+gb_status gbc_roster_listen(gbc_roster *roster);
 
 /* GB_OK: that term of that worker is over, for good, if need be because this call has ended it. The
  * worker knows as much by its own clock. GB_NOT_READY: its lease may still hold. It asks the

@@ -310,7 +310,7 @@ static void *keep(void *user)
 
 static gb_status start(gbc_fleet *fleet)
 {
-    GBC_TRY(gbc_roster_refresh(fleet->cluster->roster));
+    GBC_TRY(gbc_roster_listen(fleet->cluster->roster));
     GBC_TRY(gbc_roster_follow(fleet->cluster->roster, on_worker, fleet));
     fleet->has_thread = gbc_thread_start("gb-fleet", keep, fleet, &fleet->thread) == GB_OK;
     if (!fleet->has_thread) {

@@ -55,6 +55,13 @@ static gb_worker *start_worker(gb_cluster *cluster, gb_runtime *runtime, const c
     return worker;
 }
 
+static gb_cluster *listen_to(const char *name)
+{
+    gb_cluster *cluster = connect_to(server.url, name);
+    assert_ok(gbc_roster_listen(cluster->roster));
+    return cluster;
+}
+
 static pid_t start_worker_process(const char *cluster)
 {
     return process_start((const char *[]){"/proc/self/exe", server.url, cluster, NULL});
@@ -113,7 +120,7 @@ static void a_lease_that_holds_cannot_be_fenced(void **state)
 static void a_killed_workers_name_can_be_taken_again(void **state)
 {
     (void)state;
-    gb_cluster *cluster = connect_to(server.url, "killed");
+    gb_cluster *cluster = listen_to("killed");
     gb_runtime *runtime = cpu_runtime();
     const pid_t process = start_worker_process("killed");
     assert_eventually(lists(cluster, "w:cpu:0 "));
@@ -128,7 +135,7 @@ static void a_killed_workers_name_can_be_taken_again(void **state)
 static void a_worker_that_was_fenced_while_stopped_comes_back_in_another_term(void **state)
 {
     (void)state;
-    gb_cluster *cluster = connect_to(server.url, "stopped");
+    gb_cluster *cluster = listen_to("stopped");
     const pid_t process = start_worker_process("stopped");
     uint64_t term = 0;
     assert_eventually((term = term_seen_by(cluster)) != 0);
@@ -146,7 +153,7 @@ static void a_worker_that_was_fenced_while_stopped_comes_back_in_another_term(vo
 static void a_worker_keeps_its_term_over_a_restart_of_the_server(void **state)
 {
     (void)state;
-    gb_cluster *cluster = connect_to(server.url, "restart");
+    gb_cluster *cluster = listen_to("restart");
     gb_runtime *runtime = cpu_runtime();
     gb_worker *worker = start_worker(cluster, runtime, "w", SHORT_LEASE_NS);
     uint64_t term = 0;
@@ -163,7 +170,7 @@ static void a_worker_keeps_its_term_over_a_restart_of_the_server(void **state)
 static void a_worker_comes_back_to_a_server_that_has_lost_its_store(void **state)
 {
     (void)state;
-    gb_cluster *cluster = connect_to(server.url, "wiped");
+    gb_cluster *cluster = listen_to("wiped");
     gb_runtime *runtime = cpu_runtime();
     gb_worker *worker = start_worker(cluster, runtime, "w", SHORT_LEASE_NS);
     uint64_t term = 0;
@@ -186,7 +193,7 @@ static void a_worker_comes_back_to_a_server_that_has_lost_its_store(void **state
 static void a_worker_whose_name_was_taken_while_it_was_stopped_waits_for_it(void **state)
 {
     (void)state;
-    gb_cluster *cluster = connect_to(server.url, "taken");
+    gb_cluster *cluster = listen_to("taken");
     gb_runtime *runtime = cpu_runtime();
     const pid_t process = start_worker_process("taken");
     assert_eventually(term_seen_by(cluster) != 0);
