@@ -109,6 +109,7 @@ gb_status gbc_bucket_get(gb_cluster *cluster, const char *bucket, const char *ke
         GBC_SHIELDED(js_GetLastMsg(&message, cluster->streams, stream_of(cluster, bucket).text,
                                    subject.text, &options, &code));
     if (code == JSNoMessageFoundErr || code == JSStreamNotFoundErr) {
+        entry->has_no_bucket = code == JSStreamNotFoundErr;
         return gb_fail(GB_ERROR_NOT_FOUND, "the cluster has no record of %s", key);
     }
     if (status) {

@@ -28,6 +28,7 @@ typedef struct gbc_entry {
     uint64_t revision;     /* rises with each write to the bucket */
     int64_t written_at_ns; /* by the server's calendar clock; 0 in news */
     natsMsg *message;      /* holds the above */
+    bool has_no_bucket;    /* why it was not found */
 } gbc_entry;
 
 void gbc_entry_free(gbc_entry *entry);

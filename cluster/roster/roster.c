@@ -414,6 +414,9 @@ gb_status gbc_roster_fence(gbc_roster *roster, const char *name, uint64_t term)
     gbc_entry entry;
     gb_status status = gbc_bucket_get(roster->cluster, GBC_WORKERS_BUCKET, name,
                                       roster->cluster->timeout_ns, &entry);
+    if (entry.has_no_bucket) { /* as a server may say while it shuts down */
+        return gb_fail(GB_ERROR_TRANSIENT, "the cluster's bucket of workers cannot be found");
+    }
     if (status) {
         return status == GB_ERROR_NOT_FOUND ? GB_OK : status;
     }

@@ -83,10 +83,10 @@ install_the_build() {
 # numpy CODE: runs Python, with NumPy as `np`.
 numpy() { "$PYTHON" -c "import numpy as np; $1"; }
 
-# await_words WORDS FILE: for up to a minute.
+# await_words WORDS FILE...: for up to a minute.
 await_words() {
   for _ in {1..600}; do
-    ! grep -qsF "$1" "$2" || return 0
+    ! grep -qsF "$1" "${@:2}" || return 0
     sleep 0.1
   done
 }
@@ -98,3 +98,28 @@ says() {
     [[ $printed == *"$words"* ]] || { echo "'$words' is not in: $printed" >&2; return 1; }
   done
 }
+
+# in_background NAME COMMAND...: runs it with its output in NAME.log, and its process in $!. It dies
+# with this shell.
+in_background() { setpriv --pdeathsig KILL "${@:2}" >"$1.log" 2>&1 & }
+
+# block_in_background NAME BLOCK: the same for a block that is one command.
+block_in_background() {
+  touch "$page_folder/.used/$2"
+  in_background "$1" bash -c "exec $(<"$page_folder/.blocks/$2")"
+}
+
+# free_ports COUNT: on loopback, and below those that the system hands out by itself.
+free_ports() {
+  "$PYTHON" - "$1" <<'END'
+import contextlib, random, socket, sys
+ports = []
+for port in random.sample(range(20000, 32000), 1000):
+    with socket.socket() as probe, contextlib.suppress(OSError):
+        probe.bind(("127.0.0.1", port))
+        ports.append(port)
+print(*ports[: int(sys.argv[1])])
+END
+}
+
+has_cluster() { [[ -e $BUILD/lib/libgpubridge-cluster.so ]]; }

@@ -270,7 +270,9 @@ static void records_that_cannot_be_read_hide_no_other_worker(void **state)
     (void)state;
     gb_cluster *cluster = connect_to(server.url, "unreadable");
     gb_runtime *runtime = cpu_runtime();
+    assert_status(gbc_roster_fence(cluster->roster, "absent", 1), GB_ERROR_TRANSIENT);
     assert_ok(gbc_bucket_ensure(cluster, GBC_WORKERS_BUCKET, 0));
+    assert_ok(gbc_roster_fence(cluster->roster, "absent", 1));
     put_lease(cluster, "cut", golden, sizeof golden - 2);
     put_lease(cluster, "later", "\2GB\1", 4);
     put_lease(cluster, "deleted", "", 0);
