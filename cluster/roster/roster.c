@@ -82,8 +82,12 @@ static member *find_or_add(gbc_roster *roster, const char *name)
 
 /* A lease that was found, and not heard of as it was written, may be long dead. The calendar says
  * which. If this node's is ahead, a live worker is only left out until its next renewal. */
-static bool looks_old(const gbc_entry *entry, uint64_t lease_ns)
+static bool looks_old(const gbc_roster *roster, const gbc_entry *entry, uint64_t lease_ns)
 {
+    const uint64_t troubled_at_ns = roster->cluster->troubled_at_ns;
+    if (troubled_at_ns && gbc_now_ns() < troubled_at_ns + lease_ns) {
+        lease_ns += LONGEST_GRACE_NS;
+    }
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     const int64_t now_ns = now.tv_sec * (int64_t)GBC_SECOND + now.tv_nsec;
@@ -152,7 +156,7 @@ static void hear(void *user, const gbc_entry *entry)
         worker->revision = entry->revision;
         worker->heard_at_ns = gbc_now_ns();
         worker->is_alive =
-            announcement->standing != GBC_GONE && !looks_old(entry, announcement->lease_ns);
+            announcement->standing != GBC_GONE && !looks_old(roster, entry, announcement->lease_ns);
         announcement = NULL;
         if (worker->is_alive || was_alive) {
             tell_followers(roster, worker);
@@ -262,6 +266,9 @@ static gb_status read_bucket(gbc_roster *roster, const char *pattern)
     gb_status status;
     do {
         status = gbc_bucket_list(roster->cluster, GBC_WORKERS_BUCKET, pattern, hear, roster);
+        if (status == GB_ERROR_TRANSIENT && gbc_is_connected(roster->cluster)) {
+            roster->cluster->troubled_at_ns = gbc_now_ns();
+        }
     } while (gbc_should_retry(&retries, &status) && gbc_is_connected(roster->cluster));
     return status;
 }

@@ -127,17 +127,33 @@ static gb_status claim(gb_worker *worker, uint64_t *revision)
     return write_lease(worker, term);
 }
 
-/* A write got no answer. Then others' cannot have either, and the bucket may be gone. */
+/* False if another thread waits for the renewer to end a try. */
+static bool pause_unless_awaited(gb_worker *worker)
+{
+    gbc_lock(&worker->monitor);
+    gbc_wait_until(&worker->monitor, gbc_deadline_after(RETRY_NS));
+    const bool is_awaited = worker->waiter_count > 0 || worker->standing == GBC_GONE;
+    gbc_unlock(&worker->monitor);
+    return !is_awaited;
+}
+
+/* A write got no answer. Then others' cannot have either, and the bucket may be gone. A request
+ * that finds no leader is dropped, so short ones are the way to learn soon that there is one. */
 static void look_into_silence(gb_worker *worker)
 {
     gb_cluster *cluster = worker->cluster;
-    cluster->troubled_at_ns = gbc_now_ns();
-    gbc_entry entry;
-    if (gbc_bucket_get(cluster, GBC_WORKERS_BUCKET, worker->name.text, request_time_ns(worker),
-                       &entry) == GB_ERROR_NOT_FOUND) {
-        gbc_bucket_ensure(cluster, GBC_WORKERS_BUCKET, GBC_WORKERS_KEPT_NS);
-    }
-    gbc_entry_free(&entry);
+    gb_status status;
+    do {
+        cluster->troubled_at_ns = gbc_now_ns();
+        gbc_entry entry;
+        status = gbc_bucket_get(cluster, GBC_WORKERS_BUCKET, worker->name.text, SHORTEST_REQUEST_NS,
+                                &entry);
+        if (entry.has_no_bucket) {
+            gbc_bucket_ensure(cluster, GBC_WORKERS_BUCKET, GBC_WORKERS_KEPT_NS);
+        }
+        gbc_entry_free(&entry);
+    } while (status == GB_ERROR_TRANSIENT && gbc_is_connected(cluster) &&
+             pause_unless_awaited(worker));
 }
 
 /* GB_NOT_READY while another worker has the name. */
@@ -285,8 +301,10 @@ gb_status gbc_lease_announce_and_wait(gb_worker *worker, uint64_t deadline_ns)
     const uint64_t wanted = worker->renewals_begun + 1;
     worker->has_news = true;
     gbc_wake_all(&worker->monitor);
+    worker->waiter_count++;
     while (worker->renewals_ended < wanted && gbc_wait_until(&worker->monitor, deadline_ns)) {
     }
+    worker->waiter_count--;
     const bool is_told = worker->renewals_ended >= wanted && worker->last_renewal == GB_OK;
     gbc_unlock(&worker->monitor);
     return is_told ? GB_OK

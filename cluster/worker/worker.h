@@ -47,6 +47,7 @@ struct gb_worker {
     uint64_t renewals_begun;
     uint64_t renewals_ended;
     gb_status last_renewal;
+    unsigned waiter_count; /* threads that wait for a renewal to end */
 };
 
 /* The present term, or 0 while the lease may have run out. The same term can come back after that,

@@ -16,7 +16,7 @@ for index in 0 1 2; do
   NAME=s$index PORT=${ports[index]} ROUTE_PORT=${ports[index + 3]} block_in_background "s$index" server
   servers+=($!)
 done
-trap 'tail -n 20 ./*.log >&2' EXIT
+trap 'tail -n 8 ./*.log >&2' EXIT
 for index in 0 1 2; do
   await_words "Server is ready" "s$index.log"
 done
@@ -67,6 +67,10 @@ if grep -F Violation worker.log; then false; fi
 # The one that leads the bucket of workers, whose loss holds up every lease.
 [[ $printed =~ \"leader\":\"s([0-2])\" ]]
 kill -KILL "${servers[BASH_REMATCH[1]]}"
+for _ in {1..600}; do
+  [[ $(gpubridge cluster) != *"  serving"* ]] || break
+  sleep 0.1
+done
 example client
 says "samples 3 6, total 10"
 kill "$worker"
