@@ -25,7 +25,7 @@ typedef struct lane {
 struct gbc_engine {
     gbc_site *site;
     gbc_feeds *feeds;
-    gbc_shard_outboxes *outboxes;
+    gbc_outboxes *outboxes;
     gbc_type *type;
     uint64_t type_read_at_ns;
     gbc_monitor monitor; /* guards changes to `host`, and other threads' use of it */
@@ -78,7 +78,7 @@ static void on_output(void *user, const gbc_output *output)
         const gbc_parcel parcel = {output->target, (uint32_t)output->size_bytes, output->bytes};
         engine->has_lost_tells =
             engine->has_lost_tells ||
-            gbc_shard_outbox_post(engine->outboxes, output->shard, &parcel) != GB_OK;
+            gbc_outboxes_add(engine->outboxes, output->shard, &parcel) != GB_OK;
         break;
     }
     case GBC_OUTPUT_WARNING:
@@ -131,7 +131,7 @@ gb_status gbc_engine_start(gbc_site *site, gbc_type *type, gbc_feeds *feeds, gbc
     made->type = type;
     made->round_bytes = LEAST_ROUND_BYTES;
     gb_status status = need_host(made);
-    status = status ? status : gbc_shard_outboxes_start(site, &made->outboxes);
+    status = status ? status : gbc_outboxes_start(site, &made->outboxes);
     if (status) {
         gbc_engine_stop(made);
         *engine = NULL;
@@ -143,7 +143,7 @@ void gbc_engine_stop(gbc_engine *engine)
 {
     if (engine) {
         gbc_host_destroy(engine->host);
-        gbc_shard_outboxes_stop(engine->outboxes);
+        gbc_outboxes_stop(engine->outboxes);
         gbc_monitor_finish(&engine->monitor);
         free(engine->type);
         free(engine);
@@ -164,7 +164,7 @@ gb_status gbc_engine_load(gbc_engine *engine, uint32_t shard, const gbc_shard_re
         status = gb_fail(GB_ERROR_DAMAGED, "its record and its checkpoint disagree about the log");
     } else if (!is_new) {
         status =
-            gbc_shard_outbox_restore(engine->outboxes, shard, bytes->bytes + checkpoint->host_bytes,
+            gbc_outboxes_restore(engine->outboxes, shard, bytes->bytes + checkpoint->host_bytes,
                                      checkpoint->size_bytes - checkpoint->host_bytes);
     }
     if (status) {
@@ -177,7 +177,7 @@ void gbc_engine_unload(gbc_engine *engine, uint32_t shard)
 {
     if (engine->lanes[shard].progress.is_loaded) {
         engine->lanes[shard] = (lane){0};
-        gbc_shard_outbox_clear(engine->outboxes, shard);
+        gbc_outboxes_clear(engine->outboxes, shard);
         if (engine->host) {
             gbc_host_drop(engine->host, shard); /* gbc_engine_check sees a failure */
         }
@@ -193,7 +193,7 @@ gb_status gbc_engine_capture(gbc_engine *engine, uint32_t shard, gbc_writer *byt
     GBC_TRY(gbc_host_capture(engine->host, shard, bytes));
     checkpoint->covers = engine->lanes[shard].progress.mark;
     checkpoint->host_bytes = bytes->size_bytes;
-    gbc_shard_outbox_save(engine->outboxes, shard, bytes);
+    gbc_outboxes_save(engine->outboxes, shard, bytes);
     checkpoint->size_bytes = bytes->size_bytes;
     return gbc_writer_check(bytes);
 }
@@ -235,7 +235,7 @@ static size_t gather(gbc_engine *engine, size_t *size_bytes)
         const lane *each = &engine->lanes[shard];
         engine->next_shard = (shard + 1) % shard_count;
         if (!each->progress.is_loaded || each->resumes_at_ns > now ||
-            gbc_shard_outbox_is_full(engine->outboxes, shard)) {
+            !gbc_outboxes_have_room(engine->outboxes, shard)) {
             continue;
         }
         const gbc_delivery *ready[MOST_ENTRIES_OF_A_SHARD];
@@ -317,6 +317,7 @@ static void take_stock(gbc_engine *engine, size_t count, size_t size_bytes, uint
 
 gb_status gbc_engine_run(gbc_engine *engine, uint64_t term)
 {
+    gbc_outboxes_send(engine->outboxes); /* of the last round, or of a checkpoint */
     size_t size_bytes = 0;
     const size_t count = gather(engine, &size_bytes);
     /* A successor's purge would make a gap that no feed can see. There has been no successor if the

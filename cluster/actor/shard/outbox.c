@@ -1,38 +1,50 @@
 /* Logs what handlers tell other actors, and keeps each batch until the log has it. */
 #include "actor/shard/outbox.h"
 
+#include "actor/host/host.h"
 #include "actor/send/publisher.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/queue.h>
 
 #define MOST_OUTBOX_BYTES ((size_t)1 << 20)
 
 typedef struct kept {
-    struct kept *older;
-    struct kept *newer;
-    struct outbox *outbox;
+    TAILQ_ENTRY(kept) in_outbox;
+    TAILQ_ENTRY(kept) in_lane;
+    struct outbox *outbox; /* NULL once its shard has forgotten it */
+    bool has_left;
     gbc_parcel parcel;
     uint8_t bytes[];
 } kept;
 
+/* What one shard has told, oldest first. */
 typedef struct outbox {
-    gbc_shard_outboxes *all;
-    kept *oldest;
-    kept *newest;
+    TAILQ_HEAD(, kept) batches;
     atomic_size_t size_bytes; /* also read with no lock, as a hint that the bell backs up */
 } outbox;
 
-struct gbc_shard_outboxes {
+/* What is for one shard, oldest first. The batches that have left are one entry. */
+typedef struct lane {
+    TAILQ_HEAD(, kept) batches;
+    gbc_outboxes *all;
+} lane;
+
+struct gbc_outboxes {
     gbc_site *site;
     gbc_publisher *publisher;
-    gbc_monitor monitor; /* guards the lists */
-    outbox each[];
+    atomic_bool has_unsent;
+    gbc_monitor monitor; /* guards the lists, and is taken before the publisher's lock */
+    struct {
+        outbox from;
+        lane to;
+    } shards[];
 };
 
-gb_status gbc_shard_outboxes_start(gbc_site *site, gbc_shard_outboxes **outboxes)
+gb_status gbc_outboxes_start(gbc_site *site, gbc_outboxes **outboxes)
 {
-    gbc_shard_outboxes *made = gbc_allocate(sizeof *made + site->shard_count * sizeof *made->each);
+    gbc_outboxes *made = gbc_allocate(sizeof *made + site->shard_count * sizeof *made->shards);
     *outboxes = made;
     if (!made) {
         return GB_ERROR_OUT_OF_MEMORY;
@@ -40,47 +52,107 @@ gb_status gbc_shard_outboxes_start(gbc_site *site, gbc_shard_outboxes **outboxes
     made->site = site;
     gbc_monitor_init(&made->monitor);
     for (uint32_t shard = 0; shard < site->shard_count; shard++) {
-        made->each[shard].all = made;
+        TAILQ_INIT(&made->shards[shard].from.batches);
+        TAILQ_INIT(&made->shards[shard].to.batches);
+        made->shards[shard].to.all = made;
     }
     const gb_status status = gbc_publisher_start(site->cluster, site->id, &made->publisher);
     if (status) {
-        gbc_shard_outboxes_stop(made);
+        gbc_outboxes_stop(made);
         *outboxes = NULL;
     }
     return status;
 }
 
-void gbc_shard_outboxes_stop(gbc_shard_outboxes *outboxes)
+void gbc_outboxes_stop(gbc_outboxes *outboxes)
 {
-    if (outboxes) {
-        gbc_publisher_stop(outboxes->publisher);
-        gbc_monitor_finish(&outboxes->monitor);
-        free(outboxes);
+    if (!outboxes) {
+        return;
     }
+    for (uint32_t shard = 0; shard < outboxes->site->shard_count; shard++) {
+        gbc_outboxes_clear(outboxes, shard);
+    }
+    gbc_publisher_stop(outboxes->publisher);
+    gbc_monitor_finish(&outboxes->monitor);
+    free(outboxes);
 }
 
-/* A shard's batch is either logged or, with the shard, dropped. */
-static void forget(void *user, gb_status status)
+/* Says whether that has made room. */
+static bool take_out(kept *batch)
+{
+    outbox *box = batch->outbox;
+    const bool was_full = box->size_bytes >= MOST_OUTBOX_BYTES;
+    TAILQ_REMOVE(&box->batches, batch, in_outbox);
+    box->size_bytes -= sizeof *batch + batch->parcel.size_bytes;
+    batch->outbox = NULL;
+    return was_full && box->size_bytes < MOST_OUTBOX_BYTES;
+}
+
+/* Writes an entry from `first` on, and gives the batch after those that it has. */
+static kept *pack(kept *first, gbc_writer *entry)
+{
+    size_t size_bytes = GBC_HEADER_BYTES + sizeof(uint32_t) + first->parcel.size_bytes;
+    kept *end = TAILQ_NEXT(first, in_lane);
+    while (end && (size_bytes += sizeof(uint32_t) + end->parcel.size_bytes) <= GBC_HOST_OUTPUT_BYTES) {
+        end = TAILQ_NEXT(end, in_lane);
+    }
+    if (end == TAILQ_NEXT(first, in_lane)) {
+        gbc_put_bytes(entry, first->bytes, first->parcel.size_bytes);
+        return end;
+    }
+    gbc_writer_begin(entry, GBC_FORM_ACTOR_BUNDLE);
+    for (const kept *batch = first; batch != end; batch = TAILQ_NEXT(batch, in_lane)) {
+        gbc_put_u32(entry, batch->parcel.size_bytes);
+        gbc_put_bytes(entry, batch->bytes, batch->parcel.size_bytes);
+    }
+    return end;
+}
+
+static void on_logged(void *user, gb_status status);
+
+static void send_next(lane *way)
+{
+    kept *first = TAILQ_FIRST(&way->batches);
+    if (!first || first->has_left) {
+        return;
+    }
+    gbc_writer entry = {0};
+    const kept *end = pack(first, &entry);
+    /* To the publisher, any sender that is a shard will do. */
+    const uint32_t target = first->parcel.target;
+    if (gbc_publisher_post(way->all->publisher, target, target, &entry, on_logged, way) == GB_OK) {
+        for (kept *batch = first; batch != end; batch = TAILQ_NEXT(batch, in_lane)) {
+            batch->has_left = true;
+        }
+    } else {
+        way->all->has_unsent = true;
+    }
+    gbc_writer_free(&entry);
+}
+
+/* It fails only as the publisher stops, when every shard has forgotten its batches. */
+static void on_logged(void *user, gb_status status)
 {
     (void)status;
-    kept *batch = user;
-    outbox *box = batch->outbox;
-    gbc_lock(&box->all->monitor);
-    *(batch->older ? &batch->older->newer : &box->oldest) = batch->newer;
-    *(batch->newer ? &batch->newer->older : &box->newest) = batch->older;
-    const bool was_full = box->size_bytes >= MOST_OUTBOX_BYTES;
-    box->size_bytes -= sizeof *batch + batch->parcel.size_bytes;
-    gbc_unlock(&box->all->monitor);
-    free(batch);
-    if (was_full) {
-        gbc_site_ring(box->all->site);
+    lane *way = user;
+    bool has_made_room = false;
+    gbc_lock(&way->all->monitor);
+    for (kept *batch = TAILQ_FIRST(&way->batches), *next = NULL; batch && batch->has_left; batch = next) {
+        next = TAILQ_NEXT(batch, in_lane);
+        has_made_room |= batch->outbox && take_out(batch);
+        TAILQ_REMOVE(&way->batches, batch, in_lane);
+        free(batch);
+    }
+    send_next(way);
+    gbc_unlock(&way->all->monitor);
+    if (has_made_room) {
+        gbc_site_ring(way->all->site);
     }
 }
 
-gb_status gbc_shard_outbox_post(gbc_shard_outboxes *outboxes, uint32_t shard,
-                                const gbc_parcel *parcel)
+gb_status gbc_outboxes_add(gbc_outboxes *outboxes, uint32_t shard, const gbc_parcel *parcel)
 {
-    outbox *box = &outboxes->each[shard];
+    outbox *box = &outboxes->shards[shard].from;
     kept *batch = gbc_allocate(sizeof *batch + parcel->size_bytes);
     if (!batch) {
         return GB_ERROR_OUT_OF_MEMORY;
@@ -89,53 +161,63 @@ gb_status gbc_shard_outbox_post(gbc_shard_outboxes *outboxes, uint32_t shard,
     batch->parcel = *parcel;
     batch->parcel.bytes = memcpy(batch->bytes, parcel->bytes, parcel->size_bytes);
     gbc_lock(&outboxes->monitor);
-    batch->older = box->newest;
-    *(box->newest ? &box->newest->newer : &box->oldest) = batch;
-    box->newest = batch;
+    TAILQ_INSERT_TAIL(&box->batches, batch, in_outbox);
+    TAILQ_INSERT_TAIL(&outboxes->shards[parcel->target].to.batches, batch, in_lane);
     box->size_bytes += sizeof *batch + parcel->size_bytes;
     gbc_unlock(&outboxes->monitor);
-
-    gbc_writer copy = {0};
-    gbc_put_bytes(&copy, parcel->bytes, parcel->size_bytes);
-    gb_status status = gbc_writer_check(&copy);
-    if (status == GB_OK) {
-        status =
-            gbc_publisher_post(outboxes->publisher, shard, parcel->target, &copy, forget, batch);
-    }
-    if (status) {
-        forget(batch, status);
-    }
-    gbc_writer_free(&copy);
-    return status;
+    outboxes->has_unsent = true;
+    return GB_OK;
 }
 
-void gbc_shard_outbox_clear(gbc_shard_outboxes *outboxes, uint32_t shard)
+void gbc_outboxes_send(gbc_outboxes *outboxes)
 {
-    gbc_publisher_drop(outboxes->publisher, shard);
+    if (!atomic_exchange(&outboxes->has_unsent, false)) {
+        return;
+    }
+    gbc_lock(&outboxes->monitor);
+    for (uint32_t shard = 0; shard < outboxes->site->shard_count; shard++) {
+        send_next(&outboxes->shards[shard].to);
+    }
+    gbc_unlock(&outboxes->monitor);
 }
 
-bool gbc_shard_outbox_is_full(gbc_shard_outboxes *outboxes, uint32_t shard)
+void gbc_outboxes_clear(gbc_outboxes *outboxes, uint32_t shard)
 {
-    return outboxes->each[shard].size_bytes >= MOST_OUTBOX_BYTES;
+    gbc_lock(&outboxes->monitor);
+    for (kept *batch = TAILQ_FIRST(&outboxes->shards[shard].from.batches), *next = NULL; batch; batch = next) {
+        next = TAILQ_NEXT(batch, in_outbox);
+        take_out(batch);
+        if (!batch->has_left) {
+            TAILQ_REMOVE(&outboxes->shards[batch->parcel.target].to.batches, batch, in_lane);
+            free(batch);
+        }
+    }
+    gbc_unlock(&outboxes->monitor);
 }
 
-void gbc_shard_outbox_save(gbc_shard_outboxes *outboxes, uint32_t shard, gbc_writer *checkpoint)
+bool gbc_outboxes_have_room(gbc_outboxes *outboxes, uint32_t shard)
+{
+    return outboxes->shards[shard].from.size_bytes < MOST_OUTBOX_BYTES;
+}
+
+void gbc_outboxes_save(gbc_outboxes *outboxes, uint32_t shard, gbc_writer *checkpoint)
 {
     gbc_put_outbox_header(checkpoint);
     gbc_lock(&outboxes->monitor);
-    for (const kept *batch = outboxes->each[shard].oldest; batch; batch = batch->newer) {
+    for (const kept *batch = TAILQ_FIRST(&outboxes->shards[shard].from.batches); batch;
+         batch = TAILQ_NEXT(batch, in_outbox)) {
         gbc_put_parcel(checkpoint, &batch->parcel);
     }
     gbc_unlock(&outboxes->monitor);
 }
 
-gb_status gbc_shard_outbox_restore(gbc_shard_outboxes *outboxes, uint32_t shard, const void *bytes,
-                                   size_t size_bytes)
+gb_status gbc_outboxes_restore(gbc_outboxes *outboxes, uint32_t shard, const void *bytes,
+                               size_t size_bytes)
 {
     gbc_reader rest;
     GBC_TRY(gbc_parcels_read(bytes, size_bytes, outboxes->site->shard_count, &rest));
     for (gbc_parcel parcel; gbc_next_parcel(&rest, &parcel);) {
-        GBC_TRY(gbc_shard_outbox_post(outboxes, shard, &parcel));
+        GBC_TRY(gbc_outboxes_add(outboxes, shard, &parcel));
     }
     return GB_OK;
 }
