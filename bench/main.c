@@ -118,6 +118,7 @@ static const bench_row rows[] = {
     {"cluster.copy", bench_cluster_copy, NULL, NULL, "bare NATS publishing", "ms"},
     {"cluster.tell", bench_cluster_tell, "cpu", NULL, "an acknowledged JetStream publish", "ns"},
     {"cluster.ask", bench_cluster_ask, "cpu", NULL, "an acknowledged JetStream publish", "us"},
+    {"cluster.takeover", bench_cluster_takeover, "cpu", NULL, "the lease and two seconds", "s"},
 };
 
 typedef struct options {

@@ -20,3 +20,8 @@ void bench_cluster_ask(const bench_row *row)
 {
     bench_cluster_launch(row);
 }
+
+void bench_cluster_takeover(const bench_row *row)
+{
+    bench_cluster_launch(row);
+}

@@ -8,5 +8,6 @@ void bench_cluster_launch(const bench_row *row);
 void bench_cluster_copy(const bench_row *row);
 void bench_cluster_tell(const bench_row *row);
 void bench_cluster_ask(const bench_row *row);
+void bench_cluster_takeover(const bench_row *row);
 
 #endif

@@ -93,12 +93,13 @@ void bench_start_server(void)
     bench_skip("nats-server is not on the PATH, or does not start");
 }
 
-void bench_start_process(void (*prepare)(void))
+pid_t bench_start_process(void (*prepare)(void))
 {
     int ready[2];
     open_pipe(ready);
     char mark = 0;
-    if (fork_or_fail() == 0) {
+    const pid_t process = fork_or_fail();
+    if (process == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         prepare();
         if (write(ready[1], &mark, 1) != 1) {
@@ -116,6 +117,7 @@ void bench_start_process(void (*prepare)(void))
         _exit(status != 0);
     }
     close(ready[0]);
+    return process;
 }
 
 gb_runtime *bench_cpu_runtime(void)

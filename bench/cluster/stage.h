@@ -9,13 +9,15 @@
 
 #include <nats/nats.h>
 
+#include <sys/types.h>
+
 /* Starts the server, with JetStream and otherwise its defaults. It skips the row if there is none
  * on the PATH. */
 void bench_start_server(void);
 
 /* Calls `prepare` in a new process, which then lives on for the threads that it has started. This
  * returns when that has. It forks, so it comes before this process connects or makes a runtime. */
-void bench_start_process(void (*prepare)(void));
+pid_t bench_start_process(void (*prepare)(void));
 
 /* For a `prepare`: a worker named "bench" with just the CPU, once `offer` has registered what it
  * has. Other fields of `desc`, which may be NULL, are kept. */
