@@ -31,7 +31,7 @@ gpubridge_add_cluster_part(actor batch.c directory.c layout.c type.c)
 gpubridge_add_cluster_part(actor/send actors.c answer.c asks.c callbacks.c calls.c keeper.c outbox.c
   publisher.c wait.c)
 gpubridge_add_cluster_part(actor/host
-  admit.c apply.c checkpoint.c feed.c host.c ids.c outputs.c senders.c)
+  admit.c apply.c checkpoint.c feed.c host.c ids.c outputs.c pack.c senders.c)
 gpubridge_add_cluster_part(actor/shard
   checkpoint.c claim.c engine.c errand.c feed.c keeper.c offer.c outbox.c peers.c record.c service.c)
 gpubridge_add_cluster_part(worker lease.c worker.c)

@@ -2,6 +2,7 @@
  *
  * Only what every worker would find alike may skip an entry. What is particular to this one holds
  * the shard up, so that another can take the entry. */
+#include "actor/host/pack.h"
 #include "actor/host/parts.h"
 
 #include <inttypes.h>
@@ -194,6 +195,59 @@ static gb_status admit_batch(gbc_host *host, gbc_log_entry *entry, const gbc_bat
     return GB_OK;
 }
 
+/* Takes over `batch`. */
+static gb_status start_job(gbc_host *host, gbc_log_entry *entry, gbc_batch *batch,
+                           gbc_round_load *load, gbc_verdict *verdict)
+{
+    const gb_status status = admit_batch(host, entry, batch, load, verdict);
+    if (status == GB_OK && *verdict == GBC_ADMITTED) {
+        host->shards[entry->shard].job.entry = entry;
+        host->shards[entry->shard].job.batch = batch;
+    } else {
+        free(batch);
+    }
+    return status;
+}
+
+/* Joins a pack's new batches into one, with the head of the last. With none, `batch` stays NULL. */
+static gb_status join_pack(gbc_host *host, const gbc_log_entry *entry, gbc_batch **batch)
+{
+    gbc_reader rest;
+    GBC_TRY(gbc_pack_read(entry->bytes, entry->size_bytes, &rest));
+    gbc_batch_head head = {0};
+    gbc_draft_clear(&host->draft);
+    for (gbc_packed packed; gbc_next_packed(&rest, &packed);) {
+        GBC_TRY(check_sender(host, entry, &packed.head));
+        if (gbc_senders_judge(&host->shards[entry->shard].senders, &packed.head) != GBC_REPEAT) {
+            GBC_TRY(gbc_unpack(&packed, &host->draft));
+            head = packed.head;
+        }
+    }
+    if (host->draft.entry_count == 0) {
+        return GB_OK;
+    }
+    gbc_draft_write(&host->draft, &head, &host->message);
+    GBC_TRY(gbc_writer_check(&host->message));
+    return gbc_batch_read(host->message.bytes, host->message.size_bytes, batch);
+}
+
+static gb_status admit_pack(gbc_host *host, gbc_log_entry *entry, gbc_round_load *load,
+                            gbc_verdict *verdict)
+{
+    gbc_batch *batch = NULL;
+    const gb_status status = join_pack(host, entry, &batch);
+    gbc_draft_clear(&host->draft);
+    if (status != GB_OK) {
+        return status == GB_ERROR_OUT_OF_MEMORY ? status
+                                                : skip(host, entry, NULL, false, status, verdict);
+    }
+    if (!batch) {
+        pass(host, entry, verdict);
+        return GB_OK;
+    }
+    return start_job(host, entry, batch, load, verdict);
+}
+
 gb_status gbc_host_admit(gbc_host *host, gbc_log_entry *entry, gbc_round_load *load,
                          gbc_verdict *verdict)
 {
@@ -202,6 +256,9 @@ gb_status gbc_host_admit(gbc_host *host, gbc_log_entry *entry, gbc_round_load *l
         entry->status = GB_OK;
         *verdict = GBC_PASSED;
         return GB_OK;
+    }
+    if (gbc_is_pack(entry->bytes, entry->size_bytes)) {
+        return admit_pack(host, entry, load, verdict);
     }
     gbc_batch_head head;
     gb_status status = gbc_batch_read_head(entry->bytes, entry->size_bytes, &head);
@@ -224,12 +281,5 @@ gb_status gbc_host_admit(gbc_host *host, gbc_log_entry *entry, gbc_round_load *l
         return status == GB_ERROR_OUT_OF_MEMORY ? status
                                                 : skip(host, entry, &head, true, status, verdict);
     }
-    status = admit_batch(host, entry, batch, load, verdict);
-    if (status == GB_OK && *verdict == GBC_ADMITTED) {
-        shard->job.entry = entry;
-        shard->job.batch = batch;
-    } else {
-        free(batch);
-    }
-    return status;
+    return start_job(host, entry, batch, load, verdict);
 }

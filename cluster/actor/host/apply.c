@@ -1,4 +1,5 @@
 /* Takes entries through their rounds. */
+#include "actor/host/pack.h"
 #include "actor/host/parts.h"
 
 #include <gpubridge/interrupt.h>
@@ -26,11 +27,27 @@ static void empty(gbc_writer *writer)
     }
 }
 
+static gb_status note_senders(gbc_senders *senders, const gbc_job *job)
+{
+    const gbc_log_entry *entry = job->entry;
+    if (!gbc_is_pack(entry->bytes, entry->size_bytes)) {
+        return gbc_senders_note(senders, &job->batch->head, entry->position, entry->time_ns);
+    }
+    gbc_reader rest;
+    GBC_TRY(gbc_pack_read(entry->bytes, entry->size_bytes, &rest));
+    for (gbc_packed packed; gbc_next_packed(&rest, &packed);) {
+        if (gbc_senders_judge(senders, &packed.head) != GBC_REPEAT) {
+            GBC_TRY(gbc_senders_note(senders, &packed.head, entry->position, entry->time_ns));
+        }
+    }
+    return GB_OK;
+}
+
 static gb_status finish_job(gbc_host *host, gbc_held_shard *shard)
 {
     gbc_job *job = &shard->job;
     gbc_log_entry *entry = job->entry;
-    GBC_TRY(gbc_senders_note(&shard->senders, &job->batch->head, entry->position, entry->time_ns));
+    GBC_TRY(note_senders(&shard->senders, job));
     GBC_TRY(gbc_host_give_out(host, shard));
     gbc_senders_pass_time(&shard->senders, entry->time_ns);
     shard->position = entry->position;

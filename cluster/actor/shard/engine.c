@@ -165,7 +165,7 @@ gb_status gbc_engine_load(gbc_engine *engine, uint32_t shard, const gbc_shard_re
     } else if (!is_new) {
         status =
             gbc_outboxes_restore(engine->outboxes, shard, bytes->bytes + checkpoint->host_bytes,
-                                     checkpoint->size_bytes - checkpoint->host_bytes);
+                                 checkpoint->size_bytes - checkpoint->host_bytes);
     }
     if (status) {
         gbc_engine_unload(engine, shard);

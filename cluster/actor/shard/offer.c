@@ -37,7 +37,8 @@ static gb_status ensure_stream(gb_cluster *cluster, const char *what)
 
     jsStreamInfo *info = NULL;
     jsErrCode code = 0;
-    const natsStatus status = GBC_SHIELDED(js_GetStreamInfo(&info, cluster->streams, name.text, NULL, &code));
+    const natsStatus status =
+        GBC_SHIELDED(js_GetStreamInfo(&info, cluster->streams, name.text, NULL, &code));
     if (status) {
         return gbc_stream_fail(status, code, "look at one of the cluster's streams");
     }

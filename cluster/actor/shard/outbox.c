@@ -2,6 +2,7 @@
 #include "actor/shard/outbox.h"
 
 #include "actor/host/host.h"
+#include "actor/host/pack.h"
 #include "actor/send/publisher.h"
 
 #include <stdlib.h>
@@ -91,19 +92,19 @@ static bool take_out(kept *batch)
 /* Writes an entry from `first` on, and gives the batch after those that it has. */
 static kept *pack(kept *first, gbc_writer *entry)
 {
-    size_t size_bytes = GBC_HEADER_BYTES + sizeof(uint32_t) + first->parcel.size_bytes;
+    size_t size_bytes = GBC_HEADER_BYTES + GBC_PACKED_BYTES + first->parcel.size_bytes;
     kept *end = TAILQ_NEXT(first, in_lane);
-    while (end && (size_bytes += sizeof(uint32_t) + end->parcel.size_bytes) <= GBC_HOST_OUTPUT_BYTES) {
+    while (end &&
+           (size_bytes += GBC_PACKED_BYTES + end->parcel.size_bytes) <= GBC_HOST_OUTPUT_BYTES) {
         end = TAILQ_NEXT(end, in_lane);
     }
     if (end == TAILQ_NEXT(first, in_lane)) {
         gbc_put_bytes(entry, first->bytes, first->parcel.size_bytes);
         return end;
     }
-    gbc_writer_begin(entry, GBC_FORM_ACTOR_BUNDLE);
+    gbc_writer_begin(entry, GBC_FORM_ACTOR_PACK);
     for (const kept *batch = first; batch != end; batch = TAILQ_NEXT(batch, in_lane)) {
-        gbc_put_u32(entry, batch->parcel.size_bytes);
-        gbc_put_bytes(entry, batch->bytes, batch->parcel.size_bytes);
+        gbc_put_packed(entry, batch->bytes, batch->parcel.size_bytes);
     }
     return end;
 }
@@ -137,7 +138,8 @@ static void on_logged(void *user, gb_status status)
     lane *way = user;
     bool has_made_room = false;
     gbc_lock(&way->all->monitor);
-    for (kept *batch = TAILQ_FIRST(&way->batches), *next = NULL; batch && batch->has_left; batch = next) {
+    for (kept *batch = TAILQ_FIRST(&way->batches), *next = NULL; batch && batch->has_left;
+         batch = next) {
         next = TAILQ_NEXT(batch, in_lane);
         has_made_room |= batch->outbox && take_out(batch);
         TAILQ_REMOVE(&way->batches, batch, in_lane);
@@ -184,7 +186,8 @@ void gbc_outboxes_send(gbc_outboxes *outboxes)
 void gbc_outboxes_clear(gbc_outboxes *outboxes, uint32_t shard)
 {
     gbc_lock(&outboxes->monitor);
-    for (kept *batch = TAILQ_FIRST(&outboxes->shards[shard].from.batches), *next = NULL; batch; batch = next) {
+    for (kept *batch = TAILQ_FIRST(&outboxes->shards[shard].from.batches), *next = NULL; batch;
+         batch = next) {
         next = TAILQ_NEXT(batch, in_outbox);
         take_out(batch);
         if (!batch->has_left) {

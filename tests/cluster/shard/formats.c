@@ -1,4 +1,5 @@
 /* What is stored about a shard keeps its bytes from one release to the next. */
+#include "actor/host/pack.h"
 #include "actor/shard/peers.h"
 #include "actor/shard/record.h"
 #include "cluster/shard/cases.h"
@@ -9,8 +10,8 @@
 #define U32(low) low, 0, 0, 0
 #define U64(low) low, 0, 0, 0, 0, 0, 0, 0
 
-static const uint8_t golden_record[] = {1,      'G',     'B',     60,      U32(2),  'w',    '1',
-                                        0,      U64(9),  U64(3),  U64(70), U64(71), U64(2), U64(5),
+static const uint8_t golden_record[] = {1,       'G',     'B',     60,      U32(2),  'w',    '1',
+                                        0,       U64(9),  U64(3),  U64(70), U64(71), U64(2), U64(5),
                                         U64(11), U64(14), U64(90), U64(80), U64(99)};
 
 static void assert_written(gbc_writer *writer, const uint8_t *golden, size_t size_bytes)
@@ -55,8 +56,9 @@ static void a_record_that_is_cut_or_senseless_is_refused(void **state)
     static const struct {
         size_t offset;
         uint8_t value;
-    } changes[] = {{8, '*'} /* the owner */, {11, 0} /* no term */, {19, 1} /* an early epoch */,
-                   {59, 15} /* the first chunk */, {75, 0} /* no size */, {83, 90} /* no outbox */};
+    } changes[] = {{8, '*'} /* the owner */,     {11, 0} /* no term */,
+                   {19, 1} /* an early epoch */, {59, 15} /* the first chunk */,
+                   {75, 0} /* no size */,        {83, 90} /* no outbox */};
     for (size_t index = 0; index < COUNT_OF(changes); index++) {
         uint8_t bytes[sizeof golden_record];
         memcpy(bytes, golden_record, sizeof bytes);
@@ -97,6 +99,31 @@ static void an_outbox_has_its_golden_bytes(void **state)
     assert_status(gbc_parcels_read(golden, sizeof golden - 1, 6, &rest), GB_ERROR_DAMAGED);
 }
 
+static void a_pack_is_its_batches_each_after_its_size(void **state)
+{
+    (void)state;
+    gbc_draft draft = {0};
+    gbc_writer batch = {0};
+    gbc_writer pack = {0};
+    assert_ok(gbc_draft_add(&draft, GBC_TELL, 0, 1, "x", 1));
+    gbc_draft_write(&draft, &(gbc_batch_head){.sender = 2, .number = 3, .inbox = ""}, &batch);
+    gbc_writer_begin(&pack, GBC_FORM_ACTOR_PACK);
+    gbc_put_packed(&pack, batch.bytes, (uint32_t)batch.size_bytes);
+    const uint8_t golden[] = {1, 'G', 'B', 53, U32((uint8_t)batch.size_bytes)};
+    assert_int_equal(pack.size_bytes, sizeof golden + batch.size_bytes);
+    assert_same_bytes(pack.bytes, golden, sizeof golden);
+    assert_same_bytes(pack.bytes + sizeof golden, batch.bytes, batch.size_bytes);
+    gbc_reader rest;
+    gbc_packed packed;
+    assert_ok(gbc_pack_read(pack.bytes, pack.size_bytes, &rest));
+    assert_true(gbc_next_packed(&rest, &packed) && packed.head.number == 3);
+    assert_false(gbc_next_packed(&rest, &packed));
+    assert_status(gbc_pack_read(pack.bytes, pack.size_bytes - 1, &rest), GB_ERROR_DAMAGED);
+    gbc_writer_free(&pack);
+    gbc_writer_free(&batch);
+    gbc_draft_free(&draft);
+}
+
 static void weights_are_fixed_and_share_shards_out_evenly(void **state)
 {
     (void)state;
@@ -125,6 +152,7 @@ int run_format_cases(void)
         cmocka_unit_test(a_record_that_is_cut_or_senseless_is_refused),
         cmocka_unit_test(a_chunk_has_its_golden_bytes),
         cmocka_unit_test(an_outbox_has_its_golden_bytes),
+        cmocka_unit_test(a_pack_is_its_batches_each_after_its_size),
         cmocka_unit_test(weights_are_fixed_and_share_shards_out_evenly),
     };
     return cmocka_run_group_tests(formats, NULL, NULL);
