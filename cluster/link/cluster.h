@@ -14,7 +14,7 @@
 
 typedef struct gbc_roster gbc_roster;
 
-enum { GBC_LEAST_MAX_PAYLOAD_BYTES = 4096 };
+enum { GBC_LEAST_MAX_PAYLOAD_BYTES = 4096, GBC_BUCKETS_SEEN = 4 };
 
 struct gb_cluster {
     atomic_uint references;
@@ -34,6 +34,9 @@ struct gb_cluster {
     atomic_size_t window_bytes;
     /* When JetStream last failed this node while the server was there, as in an election. */
     _Atomic uint64_t troubled_at_ns;
+
+    /* Hashes of buckets that have been found written since the last reconnection. */
+    _Atomic uint64_t buckets_seen[GBC_BUCKETS_SEEN];
 
     /* Copies, since libnats holds the connection's lock all through an attempt to reconnect. */
     atomic_bool is_connected;

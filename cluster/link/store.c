@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { PROBE_GAP_MS = 5 };
+
 static gbc_subject stream_of(const gb_cluster *cluster, const char *bucket)
 {
     gbc_subject name;
@@ -45,6 +47,58 @@ gb_status gbc_stream_fail(natsStatus status, jsErrCode code, const char *what)
     }
 }
 
+/* A 2.9 server lists a stream a moment before it can use it, and crashes if it is read then. It is
+ * ready once it has had a message, or refuses one that is meant for another stream. */
+static gb_status await_stream(gb_cluster *cluster, const char *subjects)
+{
+    gbc_subject subject;
+    snprintf(subject.text, sizeof subject.text, "%.*sprobe", (int)strlen(subjects) - 1, subjects);
+    jsPubOptions options;
+    jsPubOptions_Init(&options);
+    options.ExpectStream = "none";
+    const uint64_t deadline_ns = gbc_deadline_after(cluster->timeout_ns);
+    for (;; nats_Sleep(PROBE_GAP_MS)) {
+        jsErrCode code = 0;
+        const natsStatus status = GBC_SHIELDED(
+            js_Publish(NULL, cluster->streams, subject.text, NULL, 0, &options, &code));
+        if (status == NATS_OK || code != 0) {
+            return GB_OK;
+        }
+        if (status != NATS_NO_RESPONDERS || gbc_time_left(deadline_ns) == 0) {
+            return gbc_stream_fail(status, code, "use one of the cluster's streams");
+        }
+    }
+}
+
+/* The same for a node that may not publish there. GB_NOT_READY: the bucket is missing or has never
+ * been written, so it must not be read. */
+static gb_status check_bucket(gb_cluster *cluster, const char *bucket, jsOptions *options)
+{
+    _Atomic uint64_t *seen = &cluster->buckets_seen[(uint8_t)bucket[0] % GBC_BUCKETS_SEEN];
+    uint64_t mark = cluster->reconnections + 1;
+    for (const char *letter = bucket; *letter; letter++) {
+        mark = mark * 131 + (uint8_t)*letter;
+    }
+    if (*seen == mark) {
+        return GB_OK;
+    }
+    jsStreamInfo *info = NULL;
+    jsErrCode code = 0;
+    const natsStatus status = GBC_SHIELDED(
+        js_GetStreamInfo(&info, cluster->streams, stream_of(cluster, bucket).text, options, &code));
+    /* Any server with JetStream listens for this one, unless it is just starting or ending. */
+    if (status == NATS_NO_RESPONDERS && cluster->reconnections == 0) {
+        return gbc_stream_fail(NATS_ERR, JSNotEnabledErr, "use the cluster");
+    }
+    if (status && code != JSStreamNotFoundErr) {
+        return gbc_stream_fail(status, code, "read the cluster's records");
+    }
+    const bool is_written = info && info->State.LastSeq > 0;
+    jsStreamInfo_Destroy(info);
+    *seen = is_written ? mark : 0;
+    return is_written ? GB_OK : GB_NOT_READY;
+}
+
 gb_status gbc_stream_ensure(gb_cluster *cluster, jsStreamConfig *config)
 {
     jsStreamInfo *info = NULL;
@@ -56,10 +110,12 @@ gb_status gbc_stream_ensure(gb_cluster *cluster, jsStreamConfig *config)
         config->Replicas = cluster->replicas;
         status = GBC_SHIELDED(js_AddStream(&info, cluster->streams, config, NULL, &code));
     }
+    const bool is_written = info && info->State.LastSeq > 0;
     jsStreamInfo_Destroy(info);
-    return status == NATS_OK || code == JSStreamNameExistErr
-               ? GB_OK
-               : gbc_stream_fail(status, code, "make one of the cluster's streams");
+    if (status && code != JSStreamNameExistErr) {
+        return gbc_stream_fail(status, code, "make one of the cluster's streams");
+    }
+    return is_written ? GB_OK : await_stream(cluster, config->Subjects[0]);
 }
 
 gb_status gbc_bucket_ensure(gb_cluster *cluster, const char *bucket, uint64_t keep_ns)
@@ -102,6 +158,12 @@ gb_status gbc_bucket_get(gb_cluster *cluster, const char *bucket, const char *ke
     jsOptions options;
     jsOptions_Init(&options);
     options.Wait = gbc_milliseconds(timeout_ns);
+    const gb_status ready = check_bucket(cluster, bucket, &options);
+    if (ready) {
+        return ready == GB_NOT_READY
+                   ? gb_fail(GB_ERROR_NOT_FOUND, "the cluster has no record of %s", key)
+                   : ready;
+    }
     const gbc_subject subject = subject_of(cluster, bucket, key);
     natsMsg *message = NULL;
     jsErrCode code = 0;
@@ -153,14 +215,15 @@ gb_status gbc_bucket_list(gb_cluster *cluster, const char *bucket, const char *p
     const size_t prefix_length = strlen(filter.text) - strlen(pattern);
     jsOptions options;
     jsOptions_Init(&options);
+    const gb_status ready = check_bucket(cluster, bucket, &options);
+    if (ready) {
+        return ready == GB_NOT_READY ? GB_OK : ready;
+    }
     options.Stream.Info.SubjectsFilter = filter.text;
     jsStreamInfo *info = NULL;
     jsErrCode code = 0;
     const natsStatus listed = GBC_SHIELDED(js_GetStreamInfo(
         &info, cluster->streams, stream_of(cluster, bucket).text, &options, &code));
-    if (listed == NATS_NO_RESPONDERS) { /* any server with JetStream listens for this one */
-        return gbc_stream_fail(NATS_ERR, JSNotEnabledErr, "use the cluster");
-    }
     if (listed) {
         return code == JSStreamNotFoundErr
                    ? GB_OK

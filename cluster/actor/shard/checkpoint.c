@@ -143,7 +143,6 @@ static gb_status list_attempts(gbc_site *site, uint32_t shard, jsStreamInfo **in
     return status ? gbc_stream_fail(status, code, "list a shard's checkpoints") : GB_OK;
 }
 
-/* Not by the last message of a wildcard, which ends a 2.9.10 server if there is none. */
 gb_status gbc_checkpoint_find_any(gbc_site *site, uint32_t shard, bool *is_found)
 {
     jsStreamInfo *info = NULL;
