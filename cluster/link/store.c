@@ -70,8 +70,8 @@ static gb_status await_stream(gb_cluster *cluster, const char *subjects)
     }
 }
 
-/* The same for a node that may not publish there. GB_NOT_READY: the bucket is missing or has never
- * been written, so it must not be read. */
+/* The same for a node that may not publish there. The bucket must not be read after GB_NOT_READY,
+ * if it has never been written, nor after GB_ERROR_NOT_FOUND. */
 static gb_status check_bucket(gb_cluster *cluster, const char *bucket, jsOptions *options)
 {
     _Atomic uint64_t *seen = &cluster->buckets_seen[(uint8_t)bucket[0] % GBC_BUCKETS_SEEN];
@@ -96,7 +96,7 @@ static gb_status check_bucket(gb_cluster *cluster, const char *bucket, jsOptions
     const bool is_written = info && info->State.LastSeq > 0;
     jsStreamInfo_Destroy(info);
     *seen = is_written ? mark : 0;
-    return is_written ? GB_OK : GB_NOT_READY;
+    return is_written ? GB_OK : status ? GB_ERROR_NOT_FOUND : GB_NOT_READY;
 }
 
 gb_status gbc_stream_ensure(gb_cluster *cluster, jsStreamConfig *config)
@@ -159,11 +159,11 @@ gb_status gbc_bucket_get(gb_cluster *cluster, const char *bucket, const char *ke
     jsOptions_Init(&options);
     options.Wait = gbc_milliseconds(timeout_ns);
     const gb_status ready = check_bucket(cluster, bucket, &options);
-    if (ready) {
-        return ready == GB_NOT_READY
-                   ? gb_fail(GB_ERROR_NOT_FOUND, "the cluster has no record of %s", key)
-                   : ready;
+    entry->has_no_bucket = ready == GB_ERROR_NOT_FOUND;
+    if (ready == GB_NOT_READY || entry->has_no_bucket) {
+        return gb_fail(GB_ERROR_NOT_FOUND, "the cluster has no record of %s", key);
     }
+    GBC_TRY(ready);
     const gbc_subject subject = subject_of(cluster, bucket, key);
     natsMsg *message = NULL;
     jsErrCode code = 0;
@@ -217,7 +217,7 @@ gb_status gbc_bucket_list(gb_cluster *cluster, const char *bucket, const char *p
     jsOptions_Init(&options);
     const gb_status ready = check_bucket(cluster, bucket, &options);
     if (ready) {
-        return ready == GB_NOT_READY ? GB_OK : ready;
+        return ready == GB_NOT_READY || ready == GB_ERROR_NOT_FOUND ? GB_OK : ready;
     }
     options.Stream.Info.SubjectsFilter = filter.text;
     jsStreamInfo *info = NULL;

@@ -20,6 +20,9 @@ static gb_status read_record(gbc_site *site, uint32_t shard, gbc_claim *found)
         gbc_bucket_get(site->cluster, GBC_ACTORS_BUCKET, gbc_shard_key(&site->token, shard).text,
                        site->cluster->timeout_ns, &entry);
     *found = (gbc_claim){.revision = entry.revision};
+    if (entry.has_no_bucket) { /* as a server may say while it shuts down */
+        return gb_fail(GB_ERROR_TRANSIENT, "the cluster's bucket of actors cannot be found");
+    }
     if (entry.size_bytes > 0) { /* an empty value is a key that an operator has deleted */
         status = gbc_shard_record_read(entry.bytes, entry.size_bytes, &found->record);
     }
