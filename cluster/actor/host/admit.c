@@ -209,8 +209,10 @@ static gb_status start_job(gbc_host *host, gbc_log_entry *entry, gbc_batch *batc
     return status;
 }
 
-/* Joins a pack's new batches into one, with the head of the last. With none, `batch` stays NULL. */
-static gb_status join_pack(gbc_host *host, const gbc_log_entry *entry, gbc_batch **batch)
+/* Joins a pack's new batches into one, with the head of the last. With none, `batch` stays NULL.
+ * `joined` is for the senders so far, since a batch can repeat one of the same pack. */
+static gb_status join_pack(gbc_host *host, const gbc_log_entry *entry, gbc_senders *joined,
+                           gbc_batch **batch)
 {
     gbc_reader rest;
     GBC_TRY(gbc_pack_read(entry->bytes, entry->size_bytes, &rest));
@@ -218,7 +220,9 @@ static gb_status join_pack(gbc_host *host, const gbc_log_entry *entry, gbc_batch
     gbc_draft_clear(&host->draft);
     for (gbc_packed packed; gbc_next_packed(&rest, &packed);) {
         GBC_TRY(check_sender(host, entry, &packed.head));
-        if (gbc_senders_judge(&host->shards[entry->shard].senders, &packed.head) != GBC_REPEAT) {
+        if (gbc_senders_judge(&host->shards[entry->shard].senders, &packed.head) != GBC_REPEAT &&
+            gbc_senders_judge(joined, &packed.head) != GBC_REPEAT) {
+            GBC_TRY(gbc_senders_note(joined, &packed.head, entry->position, entry->time_ns));
             GBC_TRY(gbc_unpack(&packed, &host->draft));
             head = packed.head;
         }
@@ -235,7 +239,9 @@ static gb_status admit_pack(gbc_host *host, gbc_log_entry *entry, gbc_round_load
                             gbc_verdict *verdict)
 {
     gbc_batch *batch = NULL;
-    const gb_status status = join_pack(host, entry, &batch);
+    gbc_senders joined = {0};
+    const gb_status status = join_pack(host, entry, &joined, &batch);
+    gbc_senders_free(&joined);
     gbc_draft_clear(&host->draft);
     if (status != GB_OK) {
         return status == GB_ERROR_OUT_OF_MEMORY ? status

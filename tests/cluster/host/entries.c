@@ -1,6 +1,7 @@
 /* What each kind of entry does to a shard. */
 #include "fixture.h"
 
+#include "actor/host/pack.h"
 #include "actor/host/senders.h"
 
 #include <sched.h>
@@ -131,6 +132,58 @@ static void a_forgotten_clients_repeat_never_takes_effect(void **state)
     LOG(0, .number = 2, .after = first->position);
     assert_ok(catch_up(self));
     assert_int_equal(purse_of(self, id).count, 3);
+}
+
+typedef struct packed_fold {
+    uint64_t sender;
+    uint64_t number; /* and the value */
+    gbc_action action;
+} packed_fold;
+
+static gbc_log_entry *log_pack(const packed_fold *folds, size_t count)
+{
+    gbc_writer pack = {0};
+    gbc_writer_begin(&pack, GBC_FORM_ACTOR_PACK);
+    for (size_t i = 0; i < count; i++) {
+        put(folds[i].action, FOLD, 0, folds[i].number);
+        const gbc_log_entry *batch =
+            log_batch(0, (gbc_batch_head){.sender = folds[i].sender, .number = folds[i].number});
+        gbc_put_packed(&pack, batch->bytes, (uint32_t)batch->size_bytes);
+        entry_count--;
+    }
+    gbc_log_entry *entry = log_bytes(0, pack.bytes, pack.size_bytes);
+    gbc_writer_free(&pack);
+    return entry;
+}
+
+#define LOG_PACK(...)                                                                              \
+    log_pack((const packed_fold[]){__VA_ARGS__}, COUNT_OF(((const packed_fold[]){__VA_ARGS__})))
+
+static void each_batch_of_a_pack_takes_effect_once(void **state)
+{
+    (void)state;
+    static const char golden[] = "\x01GB\x35\x45\0\0\0\x01GB\x31"
+                                 "\x01\0\0\0\0\0\0\0\x02\0\0\0\0\0\0\0"
+                                 "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"
+                                 "\x01\0\0\0\x01\0\x08\0\x01\0\0\0"
+                                 "\0\0\0\0\0\0\0\0\x02\0\0\0\0\0\0\0";
+    worker *self = WORKER(0);
+    const gbc_log_entry *first = LOG_PACK({1, 2, GBC_TELL});
+    assert_int_equal(first->size_bytes, sizeof golden - 1);
+    assert_same_bytes(first->bytes, golden, sizeof golden - 1);
+    LOG_PACK({1, 2, GBC_TELL}, {2, 1, GBC_TELL}, {1, 4, GBC_TELL}, {1, 3, GBC_TELL},
+             {2, 1, GBC_TELL});
+    LOG_PACK({2, 1, GBC_TELL}, {1, 4, GBC_TELL});
+    assert_ok(catch_up(self));
+    assert_int_equal(self->output_count, 0);
+    assert_int_equal(purse_of(self, 0).digest, (UINT64_C(2) * 1000003 + 1) * 1000003 + 4);
+
+    LOG_PACK({1, 5, GBC_TELL}, {1, 6, GBC_ASK});
+    LOG_PACK({1, 5, GBC_TELL}, {CLIENT, 6, GBC_TELL});
+    LOG_PACK({1, 5, GBC_TELL}, {1, 6, GBC_TELL})->size_bytes--;
+    assert_ok(catch_up(self));
+    assert_int_equal(count_outputs(self, GBC_OUTPUT_WARNING), 3);
+    assert_int_equal(purse_of(self, 0).count, 3);
 }
 
 static void a_malformed_batch_is_skipped_whole(void **state)
@@ -322,6 +375,7 @@ int run_entry_tests(void)
         TEST(a_repeat_is_dropped_and_its_replies_can_be_recalled),
         TEST(the_oldest_replies_make_way_for_new_ones),
         TEST(a_forgotten_clients_repeat_never_takes_effect),
+        TEST(each_batch_of_a_pack_takes_effect_once),
         TEST(a_malformed_batch_is_skipped_whole),
         TEST(only_the_types_record_makes_a_handler_unknown),
         TEST(the_most_actors_hold_a_shard_up_until_there_is_room),
