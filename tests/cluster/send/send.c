@@ -554,6 +554,79 @@ static void records_come_once_though_a_replay_or_a_fenced_owner_repeats_them(voi
     assert_int_equal(sum, 1 + 2 + 16);
 }
 
+/* ---- With a real worker ---- */
+
+static atomic_bool has_restarted;
+
+static void add(gb_context *cx, void *self, const void *message, void *reply)
+{
+    (void)cx;
+    *(int64_t *)reply = *(int64_t *)self += *(const int32_t *)message;
+}
+
+/* Each thread has actors of its own, and so knows every total. */
+static void *converse(void *user)
+{
+    const uint64_t first = *(uint64_t *)user * ACTORS;
+    const int32_t amount = 2;
+    for (int64_t round = 0, rounds_after = 0; rounds_after < ACTORS; round++) {
+        rounds_after += has_restarted;
+        const uint64_t id = first + (uint64_t)round % ACTORS;
+        const int64_t wanted = (round / ACTORS + 1) * 3;
+        int64_t total = wanted;
+        gb_status status = tell(id, 1);
+        status = status ? status
+                        : gb_cluster_ask(actors, id, ADD, GB_BYTES(amount), GB_BYTES(total), NULL,
+                                         PATIENCE_NS);
+        if (status == GB_ERROR_DATA_LOST) {
+            status = gb_cluster_read_state(actors, id, GB_BYTES(total), PATIENCE_NS);
+        }
+        if (status || total != wanted) {
+            fprintf(stderr, "%d is not %d: %s\n", (int)total, (int)wanted, gb_last_error());
+            return user;
+        }
+    }
+    return NULL;
+}
+
+static void threads_get_exact_replies_through_a_restart_of_the_server(void **state)
+{
+    (void)state;
+    test_server roomy; /* a worker needs a larger max_payload */
+    server_start(&roomy, "");
+    gb_runtime *runtime = cpu_runtime();
+    assert_ok(gb_actor_type_register(
+        runtime, GB_DESC(gb_actor_type_desc, .id = "counter", .state_bytes = 8,
+                         GB_HANDLERS(GB_DESC(gb_handler_desc, .name = "add", .function = add,
+                                             .message_bytes = 4, .reply_bytes = 8)))));
+    gb_cluster *host = connect_to(roomy.url, "real");
+    gb_cluster *client = connect_to(roomy.url, "real");
+    gb_worker *worker = NULL;
+    assert_ok(gb_worker_start(host, runtime, GB_DESC(gb_worker_desc, .shards = 2), &worker));
+    assert_ok(gb_cluster_actors_open(client, "counter", PATIENCE_NS, &actors));
+    pthread_t threads[THREADS];
+    uint64_t numbers[THREADS];
+    for (size_t index = 0; index < THREADS; index++) {
+        numbers[index] = index;
+        assert_int_equal(pthread_create(&threads[index], NULL, converse, &numbers[index]), 0);
+    }
+    assert_eventually(stats().acknowledged > 200);
+    server_halt(&roomy, SIGTERM);
+    server_resume(&roomy);
+    has_restarted = true;
+    for (size_t index = 0; index < THREADS; index++) {
+        void *failure = NULL;
+        pthread_join(threads[index], &failure);
+        assert_null(failure);
+    }
+    assert_ok(gb_cluster_actors_close(actors, PATIENCE_NS));
+    assert_ok(gb_worker_stop(worker, PATIENCE_NS));
+    gb_cluster_release(client);
+    gb_cluster_release(host);
+    assert_ok(gb_runtime_destroy(runtime));
+    server_remove(&roomy);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -573,6 +646,7 @@ int main(void)
         cmocka_unit_test(awaited_replies_are_bounded_and_closing_cancels_each_once),
         cmocka_unit_test(nothing_waits_for_a_connection_that_has_ended_for_good),
         cmocka_unit_test(records_come_once_though_a_replay_or_a_fenced_owner_repeats_them),
+        cmocka_unit_test(threads_get_exact_replies_through_a_restart_of_the_server),
     };
     server_start(&server, "max_payload: 32768");
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
