@@ -64,7 +64,6 @@ static void end(scene *now)
     }
     assert_exact(&now->load);
     load_close(&now->load);
-    assert_true(now->load.rounds < 8 || now->load.right_replies > 0);
     for (unsigned index = 0; index < WORKERS; index++) {
         if (now->workers[index]) {
             leave(now, index, SIGTERM);

@@ -153,16 +153,16 @@ void load_close(ledger_load *load)
     assert_ok(gb_cluster_actors_close(load->reader, PATIENCE_NS));
     gb_cluster_release(load->cluster);
     assert_int_equal(load->faults, 0);
+    assert_int_equal(load->right_replies, load->rounds / ASK_EVERY * ACTORS);
 }
 
-/* A reply can be lost with its worker. It cannot be wrong. */
 static void check_reply(void *user, const gb_result *result)
 {
     ledger_load *load = user;
     const bool is_right =
         result->status == GB_OK && *(const uint64_t *)result->bytes == result->tag;
     load->right_replies += is_right;
-    load->faults += !is_right && result->status != GB_ERROR_DATA_LOST;
+    load->faults += !is_right;
 }
 
 static void send_round(ledger_load *load)
@@ -229,9 +229,6 @@ static bool all_have_had(ledger_load *load, uint64_t least, uint64_t most)
     const gb_status status = gb_cluster_ask_batch(
         load->reader, GB_DESC(gb_messages, .kind = load->peek, .count = ACTORS, .ids = ids), books,
         sizeof *books, NULL, PATIENCE_NS);
-    if (status == GB_ERROR_DATA_LOST) {
-        return false;
-    }
     assert_ok(status);
     uint64_t finished = UINT64_MAX;
     for (size_t id = 0; id < ACTORS; id++) {

@@ -28,10 +28,30 @@ static void saxpy_runs_on_a_worker(void **state)
     assert_ok(gb_runtime_destroy(elsewhere));
 }
 
+static void counters_are_told_and_asked(void **state)
+{
+    (void)state;
+    gb_cluster *cluster = connect_to(server.url, "counters");
+    gb_runtime *elsewhere = cpu_runtime();
+    gb_worker *worker = NULL;
+    assert_ok(
+        gb_actor_type_register_source(elsewhere, "counter", block_text("cluster/counter.cl")));
+    assert_ok(gb_worker_start(cluster, elsewhere,
+                              GB_DESC(gb_worker_desc, .lease_ns = PATIENCE_NS, .shards = 4),
+                              &worker));
+    int64_t total = 0;
+#include "cluster-actors/counters.inc"
+    assert_int_equal(total, 10);
+    assert_ok(gb_worker_stop(worker, PATIENCE_NS));
+    gb_cluster_release(cluster);
+    assert_ok(gb_runtime_destroy(elsewhere));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         EXAMPLE(saxpy_runs_on_a_worker),
+        EXAMPLE(counters_are_told_and_asked),
     };
     server_start(&server, "");
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
