@@ -101,6 +101,7 @@ static void keep_best_cards(gbi_devices *devices, uint64_t max_cards)
 void gbi_devices_admit(gbi_devices *devices)
 {
     const gb_policy *policy = devices->context->policy;
+    const gbi_device_set before = devices->usable;
     devices->epoch++;
     devices->usable = devices->automatic = 0;
     for (uint32_t i = 0; i < devices->count; i++) {
@@ -119,5 +120,9 @@ void gbi_devices_admit(gbi_devices *devices)
     }
     if (policy->devices.max != GBI_AUTO) {
         keep_best_cards(devices, policy->devices.max);
+    }
+    const gbi_device_set newcomers = devices->usable & devices->by_id & ~before;
+    if (newcomers != 0 && devices->on_usable != NULL) {
+        devices->on_usable(devices, newcomers);
     }
 }

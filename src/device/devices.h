@@ -13,7 +13,14 @@ typedef struct gbi_selection {
     bool is_auto;
     bool names_host; /* all that it matches, usable or not, is `on_host` */
     uint64_t epoch;
+    /* Lasts as long as the runtime, for matching devices that come later. It may be NULL. */
+    const gbi_selector *lasting;
 } gbi_selection;
+
+typedef struct gbi_lasting_selector {
+    struct gbi_lasting_selector *next;
+    gbi_selector selector;
+} gbi_lasting_selector;
 
 typedef struct gbi_devices {
     gbi_context *context;
@@ -21,6 +28,8 @@ typedef struct gbi_devices {
     gb_status (*on_added)(gb_device *device);
     /* Optional: a device's health has changed. It is quick, and never unlocks. */
     void (*on_health)(gb_device *device, gbi_failure *reason);
+    /* Optional: devices that run kernels by ID have become usable. It never unlocks. */
+    void (*on_usable)(struct gbi_devices *devices, gbi_device_set newcomers);
     /* What every backend's host has for these. */
     gb_status (*update_device)(const gb_host *host, void *device, const gb_device_news *news);
     gb_status (*offer_kernel)(const gb_host *host, const gb_kernel_offer *offer);
@@ -47,6 +56,7 @@ typedef struct gbi_devices {
     gbi_device_set by_id;     /* those that run kernels by ID */
     gbi_selection selections[4];
     uint32_t oldest_selection;
+    gbi_lasting_selector *lasting_selectors;
 } gbi_devices;
 
 /* discovery.c. Call these two unlocked. After a failure to start, stop cleans up. */

@@ -256,6 +256,11 @@ void gbi_devices_stop(gbi_devices *devices)
     for (uint32_t i = 0; i < devices->count; i++) {
         gbi_device_destroy(devices->all[i]);
     }
+    for (gbi_lasting_selector *kept = devices->lasting_selectors, *next; kept != NULL;
+         kept = next) {
+        next = kept->next;
+        free(kept);
+    }
     (has_leftovers ? gbi_process_keep : free)(devices->backends);
     gbi_condition_finish(&devices->quiet_changed);
     gbi_mutex_finish(&devices->quiet_lock);

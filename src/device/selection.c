@@ -1,7 +1,11 @@
 /* Turns selectors into sets of devices, and says why one comes to none. */
 #include "device/devices.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+/* A program that makes up selectors as it goes must not make the runtime grow. */
+enum { MOST_LASTING_SELECTORS = 256 };
 
 gbi_device_set gbi_devices_matching(const gbi_devices *devices, const gbi_selector *selector)
 {
@@ -40,6 +44,24 @@ static bool names_host(const gbi_devices *devices, const gbi_selector *selector)
     return selector->kind != GBI_SELECT_AUTO && selector->kind != GBI_SELECT_GPU;
 }
 
+static const gbi_selector *make_lasting(gbi_devices *devices, const gbi_selector *selector)
+{
+    gbi_lasting_selector **place = &devices->lasting_selectors;
+    for (size_t count = 1; *place != NULL; place = &(*place)->next, count++) {
+        if (strcmp((*place)->selector.text, selector->text) == 0) {
+            return &(*place)->selector;
+        }
+        if (count == MOST_LASTING_SELECTORS) {
+            return NULL;
+        }
+    }
+    if ((*place = malloc(sizeof **place)) == NULL) {
+        return NULL;
+    }
+    **place = (gbi_lasting_selector){.selector = *selector};
+    return &(*place)->selector;
+}
+
 gb_status gbi_devices_look_up(gbi_devices *devices, const char *text, const gbi_selection **found)
 {
     for (size_t i = 0; i < GBI_COUNT(devices->selections); i++) {
@@ -53,9 +75,11 @@ gb_status gbi_devices_look_up(gbi_devices *devices, const char *text, const gbi_
     GBI_TRY(gbi_selector_parse(text, &selector));
     gbi_selection *kept =
         &devices->selections[devices->oldest_selection++ % GBI_COUNT(devices->selections)];
-    *kept = (gbi_selection){.set = gbi_devices_matching(devices, &selector),
-                            .is_auto = selector.kind == GBI_SELECT_AUTO,
-                            .names_host = names_host(devices, &selector)};
+    *kept =
+        (gbi_selection){.set = gbi_devices_matching(devices, &selector),
+                        .is_auto = selector.kind == GBI_SELECT_AUTO,
+                        .names_host = names_host(devices, &selector),
+                        .lasting = devices->by_id != 0 ? make_lasting(devices, &selector) : NULL};
     const size_t text_bytes = strlen(text) + 1;
     if (text_bytes <= sizeof kept->text) {
         memcpy(kept->text, text, text_bytes);

@@ -3,6 +3,7 @@
 
 #include "cpu/cpu.h"
 #include "kernels/builtins.h"
+#include "schedule/placement.h"
 #include "schedule/recipe.h"
 #include "schedule/saving.h"
 #include "schedule/stream.h"
@@ -48,6 +49,11 @@ static gb_status equip_device(gb_device *device)
     return status;
 }
 
+static void welcome(gbi_devices *devices, gbi_device_set newcomers)
+{
+    gbi_widen_candidates(&gbi_runtime_of(devices->context)->scheduler, newcomers);
+}
+
 static void settle(gbi_sharing *sharing)
 {
     gbi_settle(&gbi_runtime_of(sharing->context)->scheduler, NULL);
@@ -77,6 +83,7 @@ static void assemble(gb_runtime *runtime, gb_policy *policy, const gb_runtime_de
 
     runtime->devices.context = context;
     runtime->devices.on_added = equip_device;
+    runtime->devices.on_usable = welcome;
     runtime->devices.update_device = gbi_update_device;
     runtime->devices.offer_kernel = gbi_offer_kernel;
     gbi_meter_init(&runtime->meter, &runtime->devices);

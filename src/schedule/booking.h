@@ -19,6 +19,8 @@ typedef struct gbi_booking {
     uint64_t usual_ns;  /* these two: while it is inside */
     uint64_t charge_ns; /* how much of the window it takes */
     gbi_device_set named_hosts; /* the CPU or software devices that its own selector asks for */
+    /* Which devices that come later it may also go to: its selector, one for "auto", or NULL. */
+    const struct gbi_selector *reach;
     union {
         struct gbi_account *account; /* of a plan's step, if the plan's time is being learned */
         /* Of an outline: for each use, where a launch that has not begun is to write it, or NULL.

@@ -10,9 +10,12 @@
 /* Handing less work than this to another thread would cost more than doing it. */
 #define TINY_NS 10000
 
+static const gbi_selector automatic = {.kind = GBI_SELECT_AUTO};
+
+/* `booking` gets the two fields that come from the selector. */
 static inline gb_status resolve(gbi_scheduler *scheduler, gb_kernel *kernel,
                                 const gbi_target *target, gbi_device_set *set, bool *may_fall_back,
-                                gbi_device_set *named_hosts)
+                                gbi_booking *booking)
 {
     gbi_devices *devices = scheduler->devices;
     gb_kernel *ruled = target->ruled != NULL ? target->ruled : kernel;
@@ -23,11 +26,13 @@ static inline gb_status resolve(gbi_scheduler *scheduler, gb_kernel *kernel,
         const gbi_selection *found = NULL;
         GBI_TRY(gbi_devices_look_up(devices, target->selector, &found));
         *set = found->set;
-        *named_hosts = found->names_host ? found->set : 0;
+        booking->named_hosts = found->names_host ? found->set : 0;
+        booking->reach = found->lasting;
         is_auto = found->is_auto;
     }
     if (is_auto) {
         *set = ruled->permitted;
+        booking->reach = ruled == kernel ? &automatic : NULL;
     }
     *may_fall_back = (is_auto || target->may_fall_back) &&
                      scheduler->context->policy->fallback_to_cpu && (devices->usable & GBI_CPU_BIT);
@@ -37,8 +42,8 @@ static inline gb_status resolve(gbi_scheduler *scheduler, gb_kernel *kernel,
 gb_status gbi_allowed_devices(gbi_scheduler *scheduler, gb_kernel *kernel, const gbi_target *target,
                               gbi_device_set *set, bool *may_fall_back)
 {
-    gbi_device_set named_hosts = 0;
-    return resolve(scheduler, kernel, target, set, may_fall_back, &named_hosts);
+    gbi_booking unused;
+    return resolve(scheduler, kernel, target, set, may_fall_back, &unused);
 }
 
 gb_status gbi_explain_unrunnable(const gbi_scheduler *scheduler, const gb_kernel *kernel,
@@ -124,7 +129,7 @@ gb_status gbi_set_candidates(gbi_task *task, const gbi_target *target)
     }
     gbi_device_set allowed = 0;
     GBI_TRY(resolve(task->scheduler, kernel, target, &allowed, &launch->may_fall_back,
-                    &launch->booking.named_hosts));
+                    &launch->booking));
     if (target->is_step && launch->may_fall_back) {
         launch->booking.has_fallen_back = (target->home & ~allowed & GBI_CPU_BIT) != 0;
         allowed |= target->home & GBI_CPU_BIT; /* the whole plan has fallen back */
@@ -157,6 +162,27 @@ gb_status gbi_set_candidates(gbi_task *task, const gbi_target *target)
         }
     }
     return status;
+}
+
+void gbi_widen_candidates(gbi_scheduler *scheduler, gbi_device_set newcomers)
+{
+    const gbi_devices *devices = scheduler->devices;
+    const gbi_selector *latest = NULL;
+    gbi_device_set matching = 0;
+    GBI_LIST_EACH (link, &scheduler->pending) {
+        gbi_task *task = gbi_task_of_link(link);
+        gbi_launch *launch = &task->as.launch;
+        if (task->kind != GBI_TASK_LAUNCH || launch->booking.reach == NULL ||
+            launch->part.end != 0 || gbi_kernel_refresh(launch->kernel, devices) != GB_OK) {
+            continue;
+        }
+        if (launch->booking.reach != latest) {
+            latest = launch->booking.reach;
+            matching = gbi_devices_matching(devices, latest);
+        }
+        const gbi_device_set allowed = latest == &automatic ? launch->kernel->permitted : matching;
+        launch->candidates |= newcomers & allowed & launch->kernel->runnable;
+    }
 }
 
 void gbi_unplace(gbi_task *task)

@@ -37,6 +37,9 @@ gb_status gbi_explain_unrunnable(const gbi_scheduler *scheduler, const gb_kernel
  */
 gb_status gbi_set_candidates(gbi_task *task, const gbi_target *target);
 
+/* Lets launches that are pending go to those of these devices that they would be allowed now. */
+void gbi_widen_candidates(gbi_scheduler *scheduler, gbi_device_set newcomers);
+
 /* Whether the launch's buffers and range fit the program's device. It sets the launch's grid. */
 gb_status gbi_check_fit(gbi_task *task, const gbi_program *program);
 

@@ -58,6 +58,7 @@ static gb_status copy_launch(const gbi_task *original, gbi_task **task)
     launch->candidates = from->candidates;
     launch->may_fall_back = from->may_fall_back;
     launch->booking.has_fallen_back = from->booking.has_fallen_back;
+    launch->booking.reach = from->booking.reach;
     launch->booking.named_hosts = from->booking.named_hosts;
     memcpy(launch->block, from->block, signature->block_bytes);
     for (uint32_t i = 0; i < signature->count; i++) {

@@ -61,6 +61,22 @@ static void a_whole_plan_moves_to_another_machine_and_then_to_the_cpu(void **sta
     }
 }
 
+static void work_moves_on_to_a_machine_that_joined_after_it_was_launched(void **state)
+{
+    (void)state;
+    far_machine *machine = start_cluster("", 1);
+    gb_buffer *sorted = new_buffer(BYTES);
+    machine->is_held = true;
+    gb_event *open = start_on("cluster", SORT(new_keys(), sorted));
+    gb_event *bound = start_number("name:w0", new_buffer(BYTES), 1);
+    await(machine->launches != 0);
+    assert_ok(far_add(&site, "heir", GB_DEVICE_CPU));
+    bury(machine);
+    assert_string_equal(ran_on(open), "cluster:1");
+    assert_fails(finish(bound), GB_ERROR_DEVICE_LOST, "cluster:0");
+    assert_numbered(sorted, 1);
+}
+
 static void what_an_idle_machine_held_is_made_again(void **state)
 {
     (void)state;
@@ -181,6 +197,7 @@ int run_presence_tests(void)
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(work_in_flight_moves_on_and_no_kernel_is_suspected),
         CLUSTER_TEST(a_whole_plan_moves_to_another_machine_and_then_to_the_cpu),
+        CLUSTER_TEST(work_moves_on_to_a_machine_that_joined_after_it_was_launched),
         CLUSTER_TEST(what_an_idle_machine_held_is_made_again),
         CLUSTER_TEST(a_range_from_a_shape_function_is_kept_for_the_cpu),
         CLUSTER_TEST(a_machine_that_is_back_is_used_with_no_wait_for_the_next_probe),
