@@ -491,6 +491,14 @@ typedef struct gb_backend {
  * name has started. Any thread. */
 GB_API gb_status gb_runtime_add_backend(gb_runtime *runtime, const gb_backend *backend, void *user);
 
+/* For the far side of a remote device, whose runtime may have such devices too. The first is
+ * gb_launch for another machine's work: it never goes on to a device that runs kernels by ID, and
+ * its failure is logged as information, since that machine hears of it. The second says whether the
+ * kernel has GB_KERNEL_BY_ID, and so no code here. */
+GB_API gb_status gb_launch_for_client(gb_kernel *kernel, const gb_launch_desc *desc,
+                                      const gb_arg *args, size_t arg_count, gb_event **event);
+GB_API bool gb_kernel_is_by_id(const gb_kernel *kernel);
+
 /* What a plugin, gpubridge-NAME.so, exports. The table is static. */
 GB_API const gb_backend *gb_backend_entry(void);
 

@@ -152,6 +152,11 @@ gb_status gb_kernel_get_info(const gb_kernel *kernel, gb_kernel_info *info)
     return gbi_struct_write(info, &ours, sizeof ours, "gb_kernel_info");
 }
 
+bool gb_kernel_is_by_id(const gb_kernel *kernel)
+{
+    return check_kernel(kernel) == GB_OK && kernel->is_by_id;
+}
+
 gb_status gb_kernel_get_param(const gb_kernel *kernel, size_t index, gb_param_info *info)
 {
     GBI_CHECK_KERNEL(kernel);

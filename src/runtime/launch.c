@@ -422,6 +422,19 @@ gb_status gb_launch(gb_kernel *kernel, const gb_launch_desc *desc, const gb_arg 
     return launch(kernel, desc, args, arg_count, event);
 }
 
+gb_status gb_launch_for_client(gb_kernel *kernel, const gb_launch_desc *desc, const gb_arg *args,
+                               size_t arg_count, gb_event **event)
+{
+    if (event != NULL) {
+        *event = NULL;
+    }
+    GBI_CHECK_KERNEL(kernel);
+    gbi_launch_request request;
+    GBI_TRY(gbi_launch_request_read(&request, desc));
+    request.target.is_for_client = true;
+    return gbi_launch_as_requested(kernel, &request, args, arg_count, event);
+}
+
 gb_status gb_run(gb_runtime *runtime, const char *id, gb_range range, const gb_arg *args,
                  size_t arg_count)
 {

@@ -28,6 +28,7 @@ typedef struct gbi_booking {
         const gb_device *const *makers;
     };
     bool is_outline; /* it stands for a plan while devices are compared, and is never submitted */
+    bool is_for_client; /* as in gbi_target */
     uint8_t stage;
     uint8_t moves;
     bool is_movable;

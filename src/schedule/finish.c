@@ -41,10 +41,12 @@ static void spoil_outputs(gbi_task *task)
         return;
     }
     const char *what = task->kind == GBI_TASK_LAUNCH ? task->as.launch.kernel->id : "a write";
+    const bool is_expected =
+        task->failure->status == GB_ERROR_CANCELLED ||
+        (task->kind == GBI_TASK_LAUNCH && task->as.launch.booking.is_for_client);
     gbi_log(&task->scheduler->context->logger, GBI_LOG_SCHEDULE,
-            task->failure->status == GB_ERROR_CANCELLED ? GB_LOG_INFO : GB_LOG_WARN,
-            "%s failed: %s", task->kind == GBI_TASK_READ ? "a read" : what,
-            task->failure->sentence);
+            is_expected ? GB_LOG_INFO : GB_LOG_WARN, "%s failed: %s",
+            task->kind == GBI_TASK_READ ? "a read" : what, task->failure->sentence);
     gb_fail(GB_ERROR_DEPENDENCY, "these bytes hold no result, because %s failed: %s", what,
             task->failure->sentence);
     gbi_failure *poison = gbi_failure_capture(GB_ERROR_DEPENDENCY);

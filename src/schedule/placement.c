@@ -12,7 +12,7 @@
 
 static const gbi_selector automatic = {.kind = GBI_SELECT_AUTO};
 
-/* `booking` gets the two fields that come from the selector. */
+/* `booking` gets the fields that come from the target. */
 static inline gb_status resolve(gbi_scheduler *scheduler, gb_kernel *kernel,
                                 const gbi_target *target, gbi_device_set *set, bool *may_fall_back,
                                 gbi_booking *booking)
@@ -33,6 +33,11 @@ static inline gb_status resolve(gbi_scheduler *scheduler, gb_kernel *kernel,
     if (is_auto) {
         *set = ruled->permitted;
         booking->reach = ruled == kernel ? &automatic : NULL;
+    }
+    if (target->is_for_client) {
+        *set &= ~devices->by_id;
+        booking->reach = NULL;
+        booking->is_for_client = true;
     }
     *may_fall_back = (is_auto || target->may_fall_back) &&
                      scheduler->context->policy->fallback_to_cpu && (devices->usable & GBI_CPU_BIT);

@@ -9,7 +9,8 @@
 typedef struct gbi_target {
     const char *selector;
     bool may_fall_back;
-    gb_kernel *ruled; /* the plan whose rule its steps follow, or NULL */
+    bool is_for_client; /* see gb_launch_for_client */
+    gb_kernel *ruled;   /* the plan whose rule its steps follow, or NULL */
     gbi_retry_rule retry;
     const char *tenant; /* these two: as in gb_launch_desc */
     gb_priority priority;

@@ -15,6 +15,7 @@ typedef struct recipe {
     uint32_t wanted_local[3];
     uint32_t local_memory_bytes;
     uint64_t omitted_args;
+    bool is_for_client;
     gbi_part part;
     double items;
     double work;
@@ -64,6 +65,7 @@ void gbi_launch_record(gbi_task *task)
     kept->local_memory_bytes = command->local_memory_bytes;
     kept->shaped_dimensions = launch->shaped_dimensions;
     kept->omitted_args = command->omitted_args;
+    kept->is_for_client = launch->booking.is_for_client;
     kept->part = launch->part;
     kept->items = launch->items;
     kept->work = launch->work;
@@ -97,7 +99,7 @@ static void choose_devices(gbi_task *task, const recipe *kept)
 {
     gbi_launch *launch = &task->as.launch;
     const gbi_devices *devices = task->scheduler->devices;
-    if (gbi_set_candidates(task, &(gbi_target){0}) != GB_OK) {
+    if (gbi_set_candidates(task, &(gbi_target){.is_for_client = kept->is_for_client}) != GB_OK) {
         launch->candidates = 0;
         launch->may_fall_back = false;
     }

@@ -145,6 +145,27 @@ static void a_plan_that_the_better_device_lacks_runs_here(void **state)
     assert_numbered(buffer, 7);
 }
 
+static void a_clients_launch_is_never_passed_on(void **state)
+{
+    (void)state;
+    far_machine *machine = start_cluster("", 1);
+    announce(machine, .speed = 1e6, .latency_ns = 1);
+    gb_kernel *sum = kernel_named("sum");
+    assert_ok(gb_kernel_prepare(sum, NULL));
+    const gb_arg args[] = {gb_arg_buffer(new_buffer(MIB)), gb_arg_buffer(new_buffer(4))};
+    assert_int_equal(verdict_on("cluster", args[0].as.buffer).verdict, GB_VERDICT_CHOSEN);
+    gb_event *event = NULL;
+    assert_ok(gb_launch_for_client(sum, NULL, args, COUNT_OF(args), &event));
+    assert_string_equal(ran_on(event), "cpu:0");
+    assert_false(gb_kernel_is_by_id(sum));
+    assert_ok(site.host->offer_kernel(site.host, GB_DESC(gb_kernel_offer, .id = "theirs")));
+    assert_true(gb_kernel_is_by_id(kernel_named("theirs")));
+    assert_fails(gb_launch_for_client(kernel_named("theirs"),
+                                      GB_DESC(gb_launch_desc, .range = gb_range_1d(1)), NULL, 0,
+                                      NULL),
+                 GB_ERROR_NO_DEVICE, "theirs");
+}
+
 static atomic_int failures_left;
 
 static gb_status spoil_and_fail(const gb_call *call)
@@ -283,6 +304,7 @@ int run_running_tests(void)
         CLUSTER_TEST(the_built_ins_pass_the_selftest),
         CLUSTER_TEST(placement_counts_speed_latency_link_and_the_backlog_of_others),
         CLUSTER_TEST(a_plan_that_the_better_device_lacks_runs_here),
+        CLUSTER_TEST(a_clients_launch_is_never_passed_on),
         CLUSTER_TEST(a_failure_is_retried_and_a_transaction_rolls_back),
         CLUSTER_TEST(a_sequence_replays_there_and_then_here),
         CLUSTER_TEST(a_pipeline_deals_its_batches_to_machines),
