@@ -10,6 +10,8 @@
 
 enum { PULL_ENTRIES = 256, MOST_WIDE_PULLS = 8 };
 #define PULL_NS (2 * GBC_SECOND)
+/* A request that runs out just as an entry comes may be dropped without a word. */
+#define OVERDUE_NS (PULL_NS + 20 * GBC_MILLISECOND)
 #define SILENCE_NS (PULL_NS + GBC_SECOND)
 #define CONSUMER_KEPT_NS (10 * GBC_SECOND) /* after its last request */
 /* The server drops a connection that it has too much waiting for, so the feeds share this. */
@@ -28,7 +30,7 @@ typedef struct pull {
     bool has_brought;
     uint64_t entries_left;
     size_t bytes_left;
-    uint64_t silent_at_ns;
+    uint64_t overdue_at_ns;
 } pull;
 
 typedef struct feed {
@@ -36,6 +38,7 @@ typedef struct feed {
     gbc_mark last; /* that has come */
     bool needs_wide_pull;
     pull pull;
+    uint64_t silent_at_ns; /* 0 unless nothing has come since a request */
 
     uint64_t consumer; /* a serial, or 0 while the feed is broken */
     uint64_t awaited;  /* the consumer that is being made */
@@ -108,7 +111,8 @@ static void pull_if_room(gbc_feeds *feeds, uint32_t shard)
                         .is_wide = is_wide,
                         .entries_left = is_wide ? 1 : PULL_ENTRIES,
                         .bytes_left = is_wide ? 0 : window_bytes(feeds),
-                        .silent_at_ns = gbc_deadline_after(SILENCE_NS)};
+                        .overdue_at_ns = gbc_deadline_after(OVERDUE_NS)};
+    self->silent_at_ns = self->silent_at_ns ? self->silent_at_ns : gbc_deadline_after(SILENCE_NS);
     char request[128];
     snprintf(request, sizeof request,
              "{\"batch\":%" PRIu64 ",\"max_bytes\":%zu,\"expires\":%" PRIu64 "}",
@@ -137,6 +141,7 @@ static void drop_consumer(gbc_feeds *feeds, uint32_t shard)
         ask_server(feeds, "DELETE", shard, self->consumer, 0, "");
     }
     self->consumer = 0;
+    self->silent_at_ns = 0;
     end_pull(feeds, shard);
 }
 
@@ -166,9 +171,13 @@ static uint64_t header_number(natsMsg *message, const char *name, uint64_t other
 }
 
 /* A request has ended short: out of time (408), or of bytes (409), or for some trouble. */
-static void hear_status(gbc_feeds *feeds, uint32_t shard, natsMsg *message)
+static void hear_status(gbc_feeds *feeds, uint32_t shard, uint64_t serial, natsMsg *message)
 {
     feed *self = &feeds->each[shard];
+    self->silent_at_ns = 0;
+    if (serial != self->pull.serial) {
+        return;
+    }
     const char *words = "";
     natsMsgHeader_Get(message, "Description", &words);
     const uint64_t code = header_number(message, "Status", 0);
@@ -194,7 +203,6 @@ static void count_against_pull(gbc_feeds *feeds, uint32_t shard, const natsMsg *
                               strlen(natsMsg_GetReply(message)) +
                               (size_t)natsMsg_GetDataLength(message);
     waiting->has_brought = true;
-    waiting->silent_at_ns = gbc_deadline_after(SILENCE_NS);
     if (--waiting->entries_left == 0 || size_bytes >= waiting->bytes_left) {
         end_pull(feeds, shard);
     } else {
@@ -215,6 +223,7 @@ static bool hear_entry(gbc_feeds *feeds, uint32_t shard, natsMsg *message,
         return false;
     }
     self->delivered++;
+    self->silent_at_ns = 0;
     self->last = (gbc_mark){facts->Sequence.Stream, (uint64_t)facts->Timestamp};
     *entry = (gbc_delivery){.mark = self->last, .received_at_ns = gbc_now_ns(), .message = message};
     *(self->first ? &self->newest->next : &self->first) = entry;
@@ -239,8 +248,8 @@ static void on_message(void *user, natsMsg *message)
     gbc_lock(&feeds->monitor);
     if (strncmp(subject, feeds->inbox.text, inbox_length) == 0) {
         if (read_address(feeds, subject + inbox_length + 1, &shard, &serial) &&
-            serial == feeds->each[shard].pull.serial) {
-            hear_status(feeds, shard, message);
+            serial > feeds->each[shard].consumer) {
+            hear_status(feeds, shard, serial, message);
         }
     } else if (natsMsg_GetMetaData(&facts, message) == NATS_OK) {
         const char *dash = strchr(facts->Consumer, '-');
@@ -330,12 +339,16 @@ void gbc_feed_end(gbc_feeds *feeds, uint32_t shard)
 
 bool gbc_feed_is_broken(gbc_feeds *feeds, uint32_t shard)
 {
+    const uint64_t now = gbc_now_ns();
     feed *self = &feeds->each[shard];
     gbc_lock(&feeds->monitor);
     if (self->consumer && self->reconnections != feeds->site->cluster->reconnections) {
         break_feed(feeds, shard, "the connection was lost");
-    } else if (self->pull.serial && self->pull.silent_at_ns <= gbc_now_ns()) {
+    } else if (self->silent_at_ns && self->silent_at_ns <= now) {
         break_feed(feeds, shard, "the server is silent");
+    } else if (self->pull.serial && self->pull.overdue_at_ns <= now) {
+        end_pull(feeds, shard);
+        pull_if_room(feeds, shard);
     }
     const bool is_broken = !self->consumer;
     gbc_unlock(&feeds->monitor);

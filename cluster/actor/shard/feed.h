@@ -27,6 +27,7 @@ void gbc_feeds_stop(gbc_feeds *feeds); /* NULL is ignored */
 void gbc_feed_begin(gbc_feeds *feeds, uint32_t shard, gbc_mark mark);
 void gbc_feed_end(gbc_feeds *feeds, uint32_t shard); /* one that has not begun is ignored */
 
+/* Call it often: it also renews a request that is overdue. */
 bool gbc_feed_is_broken(gbc_feeds *feeds, uint32_t shard);
 
 /* Waits for the server. GB_ERROR_DATA_LOST if the log no longer has the entry to go on from. */

@@ -341,6 +341,8 @@ static uint64_t tend_all(gbc_keeper *keeper)
         shard *each = &keeper->shards[(first + step) % keeper->site.shard_count];
         if (has_lease && !each->errand) {
             tend(keeper, each, now);
+        } else if (has_lease) {
+            gbc_feed_is_broken(keeper->feeds, each->number); /* lest it stall during a long save */
         }
         if (each->urgent.due_ns > now && each->urgent.due_ns < next_ns) {
             next_ns = each->urgent.due_ns;
