@@ -45,7 +45,6 @@ typedef struct gbc_session_figures {
 
 typedef struct gbc_session {
     gb_cluster *cluster;
-    gbc_name worker;
     uint64_t run;
     uint64_t most_silence_ns;
     gbc_session_token token;
@@ -54,6 +53,7 @@ typedef struct gbc_session {
     gbc_subscription *replies;
     pthread_t keeper;
     bool has_keeper;
+    gbc_name worker;
 
     /* These are set once, as the worker's answer to the opening comes. */
     gbc_subject subject;
@@ -65,18 +65,18 @@ typedef struct gbc_session {
 
     gbc_monitor monitor; /* guards the rest, and every touch of an errand's host memory */
     bool is_open;
+    bool is_dozing; /* the keeper has seen nothing awaited, and sleeps until the next heartbeat */
     gb_status loss; /* once it is set, no errand is touched again */
     char loss_sentence[1024];
-    bool is_dozing; /* the keeper has seen nothing awaited, and sleeps until the next heartbeat */
     uint64_t heard; /* counts what has come from the worker */
     gbc_session_figures figures;
     gbc_handle_set buffers;
     gbc_handle_set kernels;
 
+    gbc_errand *unsent; /* in the order in which they were started */
     /* Steps that count as done, and go ahead of all else in the next request. */
     gbc_errand riders;
     bool are_riders_due; /* they are not to wait for one */
-    gbc_errand *unsent;  /* in the order in which they were started */
     /* One thread at a time numbers and publishes requests, which it does unlocked. Only that one
      * changes a slot's `request`. */
     bool has_sender;
