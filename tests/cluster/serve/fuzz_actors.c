@@ -3,6 +3,7 @@
 
 #include "actor/batch.h"
 #include "actor/host/checkpoint.h"
+#include "actor/host/pack.h"
 #include "actor/send/answer.h"
 
 #include <stdlib.h>
@@ -49,6 +50,22 @@ static bool read_batch(const uint8_t *bytes, size_t size_bytes)
     }
     FUZZ_CHECK(count == batch->entry_count);
     free(batch);
+    return true;
+}
+
+static bool read_pack(const uint8_t *bytes, size_t size_bytes)
+{
+    gbc_reader rest;
+    if (gbc_pack_read(bytes, size_bytes, &rest)) {
+        return false;
+    }
+    FUZZ_CHECK(gbc_is_pack(bytes, size_bytes));
+    gbc_draft draft = {0};
+    for (gbc_packed packed; gbc_next_packed(&rest, &packed);) {
+        fuzz_touch(packed.bytes, packed.size_bytes);
+        gbc_unpack(&packed, &draft);
+    }
+    gbc_draft_free(&draft);
     return true;
 }
 
@@ -110,7 +127,7 @@ bool fuzz_actor_decoders(const uint8_t *bytes, size_t size_bytes)
 {
     const gbc_answer answer = gbc_answer_read((const char *)bytes, size_bytes);
     FUZZ_CHECK(memchr(answer.refusal, 0, sizeof answer.refusal));
-    return read_type(bytes, size_bytes) || read_batch(bytes, size_bytes) ||
+    return read_type(bytes, size_bytes) || read_batch(bytes, size_bytes) || read_pack(bytes, size_bytes) ||
            read_replies(bytes, size_bytes) || read_records(bytes, size_bytes) ||
            read_checkpoint(bytes, size_bytes) || read_resealed_checkpoint(bytes, size_bytes);
 }
@@ -142,6 +159,20 @@ static void write_batch(gbc_writer *writer)
                !gbc_draft_add(&draft, GBC_ASK, 0, 5, "i", 1) &&
                !gbc_draft_add(&draft, GBC_READ, 0, 7, NULL, 0));
     gbc_draft_write(&draft, &sample_head, writer);
+    gbc_draft_free(&draft);
+}
+
+static void write_pack(gbc_writer *writer)
+{
+    gbc_draft draft = {0};
+    gbc_writer batch = {0};
+    gbc_writer_begin(writer, GBC_FORM_ACTOR_PACK);
+    for (uint64_t number = 1; number <= 2; number++) {
+        FUZZ_CHECK(!gbc_draft_add(&draft, GBC_TELL, 1, 5, "abcd", 4));
+        gbc_draft_write(&draft, &(gbc_batch_head){.sender = 1, .number = number, .inbox = ""}, &batch);
+        gbc_put_packed(writer, batch.bytes, (uint32_t)batch.size_bytes);
+    }
+    gbc_writer_free(&batch);
     gbc_draft_free(&draft);
 }
 
@@ -184,7 +215,7 @@ static void write_checkpoint(gbc_writer *writer)
 
 void fuzz_each_actor_message(fuzz_seed_function visit, void *user)
 {
-    void (*const writers[])(gbc_writer *) = {write_type, write_batch, write_replies, write_records,
+    void (*const writers[])(gbc_writer *) = {write_type, write_batch, write_pack, write_replies, write_records,
                                              write_checkpoint};
     for (size_t index = 0; index < sizeof writers / sizeof *writers; index++) {
         gbc_writer writer = {0};
