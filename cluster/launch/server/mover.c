@@ -3,6 +3,8 @@
 
 #include "common/os.h"
 
+#include <gpubridge/backend.h>
+
 #include <string.h>
 
 enum { WIDE_BYTES = 16 };
@@ -74,10 +76,12 @@ gb_status gbc_move(const gbc_mover *mover, const char *tenant, const gbc_extent 
     gb_status status = view_of(from, &source);
     status = status ? status : view_of(to, &destination);
     if (status == GB_OK && from) {
-        status = gb_launch(mover->copy[is_wide], &desc,
-                           GB_ARGS(gb_arg_buffer(source), gb_arg_output(destination)), event);
+        status =
+            gb_launch_for_client(mover->copy[is_wide], &desc,
+                                 GB_ARGS(gb_arg_buffer(source), gb_arg_output(destination)), event);
     } else if (status == GB_OK) {
-        status = gb_launch(mover->zero[is_wide], &desc, GB_ARGS(gb_arg_output(destination)), event);
+        status = gb_launch_for_client(mover->zero[is_wide], &desc,
+                                      GB_ARGS(gb_arg_output(destination)), event);
     }
     gb_buffer_release(source);
     gb_buffer_release(destination);

@@ -4,6 +4,8 @@
 #include "common/os.h"
 #include "launch/protocol.h"
 
+#include <gpubridge/backend.h>
+
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,7 +49,8 @@ void gbc_offer_finish(gbc_offer *offer)
 static bool describe(const gbc_offer *offer, const gb_kernel *kernel, gbc_catalog_entry *entry)
 {
     gb_kernel_info info = {.struct_size = sizeof info};
-    if (gb_kernel_get_info(kernel, &info) || strlen(info.signature) > GBC_MOST_SIGNATURE_BYTES) {
+    if (gb_kernel_is_by_id(kernel) || gb_kernel_get_info(kernel, &info) ||
+        strlen(info.signature) > GBC_MOST_SIGNATURE_BYTES) {
         return false;
     }
     *entry = (gbc_catalog_entry){.id = info.id,

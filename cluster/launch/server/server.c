@@ -17,7 +17,9 @@ static uint64_t largest_pool_bytes(gb_runtime *runtime)
     gb_device *device = NULL;
     for (size_t index = 0; (device = gb_device_get(runtime, index)) != NULL; index++) {
         gb_pool_stats pool = {.struct_size = sizeof pool};
-        if (gb_device_get_pool_stats(device, &pool) == GB_OK && pool.limit_bytes > largest_bytes) {
+        gb_device_info info = {.struct_size = sizeof info};
+        if (gb_device_get_info(device, &info) == GB_OK && strcmp(info.backend, "cluster") != 0 &&
+            gb_device_get_pool_stats(device, &pool) == GB_OK && pool.limit_bytes > largest_bytes) {
             largest_bytes = pool.limit_bytes;
         }
     }

@@ -1,6 +1,7 @@
 /* Checks one step against what its client has, and gives it to the runtime. */
 #include "launch/server/submit.h"
 
+#include <gpubridge/backend.h>
 #include <gpubridge/event.h>
 
 #include <stdlib.h>
@@ -157,10 +158,10 @@ static gb_status launch(gbc_workspace *space, gbc_job_step *step, const gbc_step
     made.view_count = 0;
     gb_status status = make_arguments(space, asked, loaded->written_args, &made, used);
     if (status == GB_OK) {
-        status = gb_launch(loaded->kernel,
-                           GB_DESC(gb_launch_desc, .range = asked->range,
-                                   .priority = asked->priority, .tenant = space->tenant),
-                           made.args, asked->arg_count, &step->event);
+        status = gb_launch_for_client(loaded->kernel,
+                                      GB_DESC(gb_launch_desc, .range = asked->range,
+                                              .priority = asked->priority, .tenant = space->tenant),
+                                      made.args, asked->arg_count, &step->event);
     }
     for (uint32_t index = 0; index < made.view_count; index++) {
         gb_buffer_release(made.views[index]);

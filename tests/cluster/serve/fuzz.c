@@ -30,6 +30,7 @@ static struct {
 
 /* Client 1 is a bystander, whose token is not known to inputs and whose session never ends. */
 static gbc_session_token bystander;
+static bool is_for_decoders_alone;
 static gbc_monitor delivery; /* held while a session takes a message */
 
 void fuzz_abort(const char *what)
@@ -275,9 +276,9 @@ static void feed_frame(unsigned flags, const uint8_t *message, size_t size_bytes
         the.tally.forms[bytes[GBC_HEADER_BYTES - 1]]++;
         gbc_unlock(&the.monitor);
     }
-    if (flags & FUZZ_TO_SESSION) {
+    if (!is_for_decoders_alone && (flags & FUZZ_TO_SESSION)) {
         send_to_session(2, flags, bytes, size_bytes);
-    } else {
+    } else if (!is_for_decoders_alone) {
         gbc_server_take(the.server, &(gbc_letter){bytes, size_bytes, "fuzzer"});
     }
     free(bytes);
@@ -297,11 +298,8 @@ static void end_sessions(void)
     FUZZ_CHECK(gbc_server_count_clients(the.server) == 1);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size_bytes)
+static void feed_frames(const uint8_t *bytes, size_t size_bytes)
 {
-    gb_runtime *runtime = fuzz_runtime();
-    const uint64_t used_bytes = the.server->used_bytes;
-    open_session(&FUZZ_TOKEN, "fuzzer");
     for (const uint8_t *end = bytes + size_bytes; bytes < end;) {
         const size_t separator_bytes = sizeof FUZZ_SEPARATOR - 1;
         const uint8_t *next =
@@ -309,6 +307,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size_bytes)
         feed_frame(bytes[0], bytes + 1, (size_t)((next ? next : end) - bytes - 1));
         bytes = next ? next + separator_bytes : end;
     }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size_bytes)
+{
+    gb_runtime *runtime = fuzz_runtime();
+    if (is_for_decoders_alone) {
+        feed_frames(bytes, size_bytes);
+        return 0;
+    }
+    const uint64_t used_bytes = the.server->used_bytes;
+    open_session(&FUZZ_TOKEN, "fuzzer");
+    feed_frames(bytes, size_bytes);
     end_sessions();
     FUZZ_CHECK(the.server->used_bytes == used_bytes);
     FUZZ_CHECK(gb_runtime_wait(runtime, GB_WAIT_FOREVER) == GB_OK);
@@ -329,12 +339,14 @@ static void save_seed(void *user, const uint8_t *bytes, size_t size_bytes)
     FUZZ_CHECK(fclose(file) == 0 && written_bytes == size_bytes);
 }
 
-/* --seeds=FOLDER writes the seeds there. libFuzzer passes over options with two dashes. */
+/* --seeds=FOLDER writes the seeds there, and --decoders leaves the worker out, which is far faster.
+ * libFuzzer passes over options with two dashes. */
 int LLVMFuzzerInitialize(int *count,
                          char ***arguments) /* NOLINT(readability-non-const-parameter) */
 {
     static const char option[] = "--seeds=";
     for (int index = 1; index < *count; index++) {
+        is_for_decoders_alone |= strcmp((*arguments)[index], "--decoders") == 0;
         if (strncmp((*arguments)[index], option, sizeof option - 1) == 0) {
             fuzz_each_seed(save_seed, (*arguments)[index] + sizeof option - 1);
         }

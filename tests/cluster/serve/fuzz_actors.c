@@ -127,9 +127,10 @@ bool fuzz_actor_decoders(const uint8_t *bytes, size_t size_bytes)
 {
     const gbc_answer answer = gbc_answer_read((const char *)bytes, size_bytes);
     FUZZ_CHECK(memchr(answer.refusal, 0, sizeof answer.refusal));
-    return read_type(bytes, size_bytes) || read_batch(bytes, size_bytes) || read_pack(bytes, size_bytes) ||
-           read_replies(bytes, size_bytes) || read_records(bytes, size_bytes) ||
-           read_checkpoint(bytes, size_bytes) || read_resealed_checkpoint(bytes, size_bytes);
+    return read_type(bytes, size_bytes) || read_batch(bytes, size_bytes) ||
+           read_pack(bytes, size_bytes) || read_replies(bytes, size_bytes) ||
+           read_records(bytes, size_bytes) || read_checkpoint(bytes, size_bytes) ||
+           read_resealed_checkpoint(bytes, size_bytes);
 }
 
 /* ---- Seeds ---- */
@@ -169,7 +170,8 @@ static void write_pack(gbc_writer *writer)
     gbc_writer_begin(writer, GBC_FORM_ACTOR_PACK);
     for (uint64_t number = 1; number <= 2; number++) {
         FUZZ_CHECK(!gbc_draft_add(&draft, GBC_TELL, 1, 5, "abcd", 4));
-        gbc_draft_write(&draft, &(gbc_batch_head){.sender = 1, .number = number, .inbox = ""}, &batch);
+        gbc_draft_write(&draft, &(gbc_batch_head){.sender = 1, .number = number, .inbox = ""},
+                        &batch);
         gbc_put_packed(writer, batch.bytes, (uint32_t)batch.size_bytes);
     }
     gbc_writer_free(&batch);
@@ -215,8 +217,8 @@ static void write_checkpoint(gbc_writer *writer)
 
 void fuzz_each_actor_message(fuzz_seed_function visit, void *user)
 {
-    void (*const writers[])(gbc_writer *) = {write_type, write_batch, write_pack, write_replies, write_records,
-                                             write_checkpoint};
+    void (*const writers[])(gbc_writer *) = {write_type,    write_batch,   write_pack,
+                                             write_replies, write_records, write_checkpoint};
     for (size_t index = 0; index < sizeof writers / sizeof *writers; index++) {
         gbc_writer writer = {0};
         writers[index](&writer);

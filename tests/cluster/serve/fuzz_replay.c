@@ -20,8 +20,8 @@ static void seeds_reach_every_decoder_and_run_steps(void **state)
                                      GBC_FORM_REPLY,         GBC_FORM_ACTOR_TYPE,
                                      GBC_FORM_ACTOR_BATCH,   GBC_FORM_ACTOR_REPLIES,
                                      GBC_FORM_ACTOR_RECORDS, GBC_FORM_ACTOR_CHECKPOINT,
-                                     GBC_FORM_ACTOR_PACK, GBC_FORM_SHARD,         GBC_FORM_CHUNK,
-                                     GBC_FORM_OUTBOX};
+                                     GBC_FORM_ACTOR_PACK,    GBC_FORM_SHARD,
+                                     GBC_FORM_CHUNK,         GBC_FORM_OUTBOX};
     fuzz_each_seed(run_whole, NULL);
     const fuzz_tally tally = fuzz_get_tally();
     for (size_t index = 0; index < COUNT_OF(forms); index++) {

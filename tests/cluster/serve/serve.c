@@ -94,9 +94,8 @@ static void count_warning(void *user, gb_log_level level, const char *component,
                           const char *message)
 {
     (void)user;
-    (void)level;
-    (void)component;
-    the.warnings += strncmp(message, "w has ", 6) == 0;
+    the.warnings += level <= GB_LOG_WARN &&
+                    (strcmp(component, "schedule") == 0 || strncmp(message, "w has ", 6) == 0);
 }
 
 static void start_on(const gb_backend *backend, const char *settings, gb_worker_desc desc)
@@ -109,8 +108,8 @@ static void start_on(const gb_backend *backend, const char *settings, gb_worker_
                                  &the.cluster));
     gb_policy *policy = NULL;
     assert_ok(gb_policy_parse(settings, &policy));
-    assert_ok(gb_runtime_create(GB_DESC(gb_runtime_desc, .policy = policy, .backends = &backend,
-                                        .backend_count = backend != NULL),
+    assert_ok(gb_runtime_create(GB_DESC(gb_runtime_desc, .policy = policy, .log = count_warning,
+                                        .backends = &backend, .backend_count = backend != NULL),
                                 &the.runtime));
     gb_policy_destroy(policy);
     add_kernel("add", add);
@@ -259,6 +258,7 @@ static void each_step_has_its_own_outcome(void **state)
     }
     assert_same_bytes(client->outcomes[1].bytes, &(uint32_t){5}, 4);
     assert_same_bytes(client->outcomes[4].bytes, &(uint32_t){7}, 4);
+    assert_int_equal(the.warnings, 0);
     peer_destroy(client);
 }
 
@@ -376,6 +376,12 @@ static void only_offered_kernels_are_listed_or_loaded(void **state)
                  "offers no kernel");
     assert_fails(peer_run(client, LOAD(1, "add", "float *v, uint k")), GB_ERROR_MISMATCH, PARAMS);
     add_kernel("other", add);
+    assert_ok(gb_kernel_register(the.runtime,
+                                 GB_DESC(gb_kernel_desc, .id = "add-elsewhere", .signature = PARAMS,
+                                         .flags = GB_KERNEL_BY_ID),
+                                 NULL));
+    assert_fails(peer_run(client, LOAD(1, "add-elsewhere", PARAMS)), GB_ERROR_NOT_FOUND,
+                 "offers no kernel");
     assert_int_equal(list_kernels(client, "", ids, sizeof ids), hash);
     add_kernel("add-too", add);
     assert_int_not_equal(list_kernels(client, "add", ids, sizeof ids), hash);
