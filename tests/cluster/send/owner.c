@@ -58,8 +58,8 @@ void owner_make_log(test_owner *owner, int64_t most_bytes, bool acknowledges)
     config.SubjectsLen = 1;
     config.Discard = js_DiscardNew;
     config.MaxBytes = most_bytes;
-    config.NoAck = !acknowledges;
     assert_ok(gbc_stream_ensure(owner->cluster, &config));
+    config.NoAck = !acknowledges;
     assert_int_equal(js_UpdateStream(NULL, owner->cluster->streams, &config, NULL, NULL), NATS_OK);
 }
 
