@@ -2,6 +2,7 @@
 #include "cluster/rows.h"
 #include "cluster/stage.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -78,6 +79,9 @@ static void on_bare_message(natsConnection *connection, natsSubscription *subscr
 
 static void respond(void)
 {
+    /* As in a worker, the pages of one large message are kept for the next. */
+    mallopt(M_MMAP_THRESHOLD, 8 * BENCH_MIB);
+    mallopt(M_TRIM_THRESHOLD, 16 * BENCH_MIB);
     natsConnection *connection = bench_connect_bare(true);
     natsSubscription *subscription = NULL;
     bench_check_nats(

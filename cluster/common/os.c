@@ -150,6 +150,14 @@ void *gbc_allocate(size_t size_bytes)
     return memory;
 }
 
+/* glibc keeps twice the largest block that it has seen freed: see M_MMAP_THRESHOLD in mallopt(3).
+ * Unlike mallopt, this overrides no setting of the host's. The block is never touched. */
+void gbc_expect_large_messages(void)
+{
+    void *volatile block = malloc((size_t)8 << 20);
+    free(block);
+}
+
 gb_status gbc_read_desc(const void *given, void *desc, size_t size_bytes, const char *type)
 {
     memset(desc, 0, size_bytes);

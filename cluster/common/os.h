@@ -56,6 +56,10 @@ uint64_t gbc_random(void);
 void *gbc_allocate(size_t size_bytes);
 gb_status gbc_out_of_memory(void);
 
+/* libnats allocates two blocks for each large message that comes, and glibc gives their pages back
+ * as soon as a few are free, to fault them in again for the next. This stops that. */
+void gbc_expect_large_messages(void);
+
 /* Copies as much of a caller's descriptor as both sides know, and zeroes the rest. NULL is all
  * defaults. */
 gb_status gbc_read_desc(const void *given, void *desc, size_t size_bytes, const char *type);

@@ -177,6 +177,7 @@ void gbc_opened_write(const gbc_opened *opened, gbc_writer *writer)
     gbc_put_u64(writer, opened->channel);
     gbc_put_u64(writer, opened->patience_ns);
     gbc_put_u32(writer, opened->most_message_bytes);
+    gbc_put_u64(writer, opened->memory_bytes);
 }
 
 gb_status gbc_opened_read(const void *bytes, size_t size_bytes, gbc_opened *opened)
@@ -186,6 +187,7 @@ gb_status gbc_opened_read(const void *bytes, size_t size_bytes, gbc_opened *open
     opened->channel = gbc_get_u64(&reader);
     opened->patience_ns = gbc_get_u64(&reader);
     opened->most_message_bytes = gbc_get_u32(&reader);
+    opened->memory_bytes = gbc_get_u64(&reader);
     gbc_require(&reader, opened->patience_ns >= GBC_MILLISECOND &&
                              opened->most_message_bytes >= GBC_LEAST_MESSAGE_BYTES);
     return gbc_reader_end(&reader, "the answer to an opening");

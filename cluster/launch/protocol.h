@@ -106,6 +106,7 @@ typedef struct gbc_opened {
     uint64_t channel;            /* the worker draws it */
     uint64_t patience_ns;        /* the session ends after this much silence from the client */
     uint32_t most_message_bytes; /* either way: the less of the client's and the worker's */
+    uint64_t memory_bytes;       /* the most that its buffers may come to */
 } gbc_opened;
 
 void gbc_opened_write(const gbc_opened *opened, gbc_writer *writer);

@@ -29,7 +29,12 @@ static void close_device(void *device)
 
 static gb_status free_memory(void *device, uint64_t *free_bytes)
 {
-    *free_bytes = gbc_seat_free_bytes(device);
+    const uint64_t announced_bytes = gbc_seat_free_bytes(device);
+    const gbc_session *session = gbc_seat_session(device);
+    const uint64_t used_bytes = session->allocated_bytes;
+    const uint64_t most_bytes = session->terms.memory_bytes;
+    const uint64_t left_bytes = used_bytes < most_bytes ? most_bytes - used_bytes : 0;
+    *free_bytes = left_bytes < announced_bytes ? left_bytes : announced_bytes;
     return GB_OK;
 }
 
@@ -79,6 +84,7 @@ static gb_status allocate(void *device, gb_memory *memory)
         give_handle(session, &session->buffers, handle, NULL);
         return gb_status_is_loss(status) ? status : GB_ERROR_OUT_OF_MEMORY;
     }
+    session->allocated_bytes += memory->size_bytes;
     memory->handle = (void *)(uintptr_t)handle;
     return GB_OK;
 }
@@ -88,6 +94,7 @@ static void free_block(void *device, gb_memory *memory)
     gbc_session *session = gbc_seat_session(device);
     const gbc_step step = {.kind = GBC_STEP_FREE, .target.handle = gbc_handle_of(memory->handle)};
     give_handle(session, &session->buffers, step.target.handle, &step);
+    session->allocated_bytes -= memory->size_bytes;
 }
 
 static gb_status load_as(gbc_session *session, gbc_remote_kernel *kernel)

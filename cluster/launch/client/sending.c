@@ -2,7 +2,7 @@
 #include "launch/client/session.h"
 
 enum {
-    CHUNK_BYTES = 256 << 10,
+    CROWDED_CHUNK_BYTES = 256 << 10,
     SMALL_COPY_BYTES = 64 << 10, /* up to this, an errand's copies are no reason to make it wait */
     COPY_SLOTS = GBC_SLOTS / 2,  /* long copies leave the rest to launches */
     CHUNK_ALIGNMENT_BYTES = 256
@@ -13,6 +13,7 @@ typedef struct room {
     size_t steps;
     size_t request_bytes;
     size_t reply_bytes;
+    size_t chunk_bytes;
 } room;
 
 static size_t least(uint64_t a, size_t b)
@@ -20,12 +21,18 @@ static size_t least(uint64_t a, size_t b)
     return a < b ? (size_t)a : b;
 }
 
+static bool is_crowded(const gbc_session *session)
+{
+    return session->cluster->window_bytes >= GBC_SHARED_WINDOW_BYTES;
+}
+
 static room whole_room(const gbc_session *session)
 {
     const size_t most_bytes = session->terms.most_message_bytes;
     const size_t for_sentences = least(most_bytes / 2, 2 * (size_t)GBC_MOST_SENTENCE_BYTES);
     return (room){GBC_MOST_STEPS, most_bytes - GBC_REQUEST_HEAD_BYTES,
-                  most_bytes - GBC_REPLY_HEAD_BYTES - for_sentences};
+                  most_bytes - GBC_REPLY_HEAD_BYTES - for_sentences,
+                  is_crowded(session) ? CROWDED_CHUNK_BYTES : most_bytes};
 }
 
 static bool is_long(const gbc_errand *errand)
@@ -42,7 +49,7 @@ static bool pack_chunk(gbc_slot *slot, const gbc_errand *errand, gbc_part *part,
     }
     const size_t most_bytes = least(is_upload ? left->request_bytes - GBC_UPLOAD_HEAD_BYTES
                                               : left->reply_bytes - GBC_OUTCOME_BYTES,
-                                    CHUNK_BYTES);
+                                    left->chunk_bytes);
     part->host += errand->sent_bytes;
     part->span.offset_bytes += errand->sent_bytes;
     part->span.size_bytes -= errand->sent_bytes;
@@ -195,7 +202,7 @@ static bool has_window(const gbc_session *session)
 {
     return session->window_bytes < GBC_WINDOW_BYTES &&
            __builtin_popcountll(session->awaited_slots) < COPY_SLOTS &&
-           (session->window_bytes == 0 || session->cluster->window_bytes < GBC_SHARED_WINDOW_BYTES);
+           (session->window_bytes == 0 || !is_crowded(session));
 }
 
 /* An errand passes the long copies of other queues. */

@@ -60,6 +60,7 @@ gb_status gbc_session_open(gbc_session *session)
     }
     session->terms.most_message_bytes =
         (uint32_t)(most_bytes < GBC_WINDOW_BYTES ? most_bytes : GBC_WINDOW_BYTES);
+    gbc_expect_large_messages();
     const gbc_open open = {session->token, session->run, session->terms.most_message_bytes};
     GBC_TRY(gbc_subscribe(session->cluster, session->inbox.text, MOST_WAITING_BYTES,
                           gbc_session_hear, session, &session->replies));

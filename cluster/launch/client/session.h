@@ -12,8 +12,8 @@
 
 /* The most that a session's long copies have unanswered, both ways together. */
 #define GBC_WINDOW_BYTES ((size_t)4 << 20)
-/* Past this for a whole connection, each session has one chunk. A server drops a connection for
- * which it holds 64 MiB. */
+/* Past this for a whole connection, each session has one small chunk. A server drops a connection
+ * for which it holds 64 MiB. */
 #define GBC_SHARED_WINDOW_BYTES ((size_t)24 << 20)
 #define GBC_MOST_RIDER_BYTES ((size_t)64 << 10)
 
@@ -58,6 +58,8 @@ typedef struct gbc_session {
     /* These are set once, as the worker's answer to the opening comes. */
     gbc_subject subject;
     gbc_opened terms;
+
+    _Atomic uint64_t allocated_bytes; /* it orders nothing */
 
     /* The keeper sleeps apart from those who wait for errands, or each reply would wake it. */
     gbc_monitor bell; /* guards `has_rung`, and is taken after `monitor` */

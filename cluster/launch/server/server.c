@@ -28,6 +28,7 @@ static uint64_t largest_pool_bytes(gb_runtime *runtime)
 
 static gb_status set_up(gbc_server *server, const gb_worker_desc *desc)
 {
+    gbc_expect_large_messages();
     server->memory_bytes =
         desc->memory_bytes ? desc->memory_bytes : largest_pool_bytes(server->runtime);
     server->client_memory_bytes =
@@ -214,6 +215,9 @@ static gb_status add_client(gbc_server *server, const gbc_open *open, const char
     const gbc_opened terms = {
         .channel = gbc_random(),
         .patience_ns = server->patience_ns,
+        .memory_bytes = server->client_memory_bytes < server->memory_bytes
+                            ? server->client_memory_bytes
+                            : server->memory_bytes,
         .most_message_bytes = open->most_message_bytes < ours ? open->most_message_bytes : ours};
     const uint32_t number = least_free_number(server);
     GBC_TRY(gbc_client_create(server, number, &open->token, inbox, &terms, client));

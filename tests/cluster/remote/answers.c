@@ -94,7 +94,8 @@ static void start_download(scene *self, uint64_t number)
 static void start_scene(scene *self)
 {
     *self = (scene){0};
-    gbc_opened_write(&(gbc_opened){CHANNEL, PATIENCE_NS, GBC_LEAST_MESSAGE_BYTES}, &self->message);
+    gbc_opened_write(&(gbc_opened){CHANNEL, PATIENCE_NS, GBC_LEAST_MESSAGE_BYTES, MIB},
+                     &self->message);
     assert_ok(open_scene(self, PATIENCE_NS));
     start_download(self, 1);
 }
@@ -252,7 +253,8 @@ static void an_opening_can_be_refused_or_answered_badly(void **state)
     assert_fails(open_scene(&self, PATIENCE_NS), GB_ERROR_DEVICE_LOST,
                  "the worker w refuses a session: too many clients");
     end_scene(&self);
-    gbc_opened_write(&(gbc_opened){CHANNEL, PATIENCE_NS, MAX_PAYLOAD_BYTES + 1}, &self.message);
+    gbc_opened_write(&(gbc_opened){CHANNEL, PATIENCE_NS, MAX_PAYLOAD_BYTES + 1, MIB},
+                     &self.message);
     assert_fails(open_scene(&self, PATIENCE_NS), GB_ERROR_DEVICE_LOST, "larger messages");
     end_scene(&self);
 }
@@ -261,7 +263,7 @@ static void a_worker_that_never_answers_is_given_up(void **state)
 {
     (void)state;
     scene self = {0};
-    const gbc_opened terms = {CHANNEL, 20 * GBC_MILLISECOND, GBC_LEAST_MESSAGE_BYTES};
+    const gbc_opened terms = {CHANNEL, 20 * GBC_MILLISECOND, GBC_LEAST_MESSAGE_BYTES, MIB};
     gbc_opened_write(&terms, &self.message);
     assert_ok(open_scene(&self, GBC_MILLISECOND));
     const gbc_step step = {.kind = GBC_STEP_ALLOCATE, .target = {1, 0, 1}};

@@ -265,6 +265,7 @@ static void a_kernel_that_a_worker_gains_joins_the_catalog(void **state)
 static void a_buffer_past_the_workers_limit_is_refused_and_the_session_goes_on(void **state)
 {
     (void)state;
+    assert_in_range(info_of(worker).free_memory_bytes, 1, 256 * MIB);
     gb_buffer *large = new_buffer(300 * MIB);
     assert_status(gb_buffer_reserve(large, worker), GB_ERROR_OUT_OF_MEMORY);
     assert_ok(gb_buffer_release(large));

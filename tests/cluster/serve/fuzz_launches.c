@@ -162,7 +162,7 @@ static void sow_what_workers_send(sower *seeds)
     gbc_catalog_write(FUZZ_RUN, 1, message);
     gbc_catalog_add(message, &(gbc_catalog_entry){"a", "int b", "c", true, true}, SIZE_MAX);
     sow_message(seeds);
-    gbc_opened_write(&(gbc_opened){1, GBC_SECOND, GBC_LEAST_MESSAGE_BYTES}, message);
+    gbc_opened_write(&(gbc_opened){1, GBC_SECOND, GBC_LEAST_MESSAGE_BYTES, 1}, message);
     sow_message(seeds);
     gbc_refusal_write(&(gbc_refusal){GB_ERROR_LIMIT, "no"}, message);
     sow_message(seeds);
