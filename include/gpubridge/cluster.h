@@ -102,7 +102,7 @@ typedef struct gb_worker_desc {
     /* The kernels to offer: patterns for their IDs, as fnmatch(3) takes them. NULL: all. */
     const char *const *kernels;
     size_t kernel_count;
-    /* The most that clients' buffers may come to. 0: what its largest memory pool may hold. */
+    /* The most that clients' buffers may come to. 0: what its roomiest device has free for them. */
     uint64_t memory_bytes;
     uint64_t client_memory_bytes; /* the same for each client. 0: `memory_bytes` */
     uint32_t max_clients;         /* runtimes that use it as a device at one time. 0: 256 */

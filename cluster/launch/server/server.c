@@ -11,28 +11,39 @@ enum { DEFAULT_MAX_CLIENTS = 256 };
 #define LEAST_PATIENCE_NS (5 * GBC_SECOND)
 #define WARNING_INTERVAL_NS (60 * GBC_SECOND)
 
-static uint64_t largest_pool_bytes(gb_runtime *runtime)
+/* The CPU's pool has no limit on what is in use, so it gets the share that a card's has by default.
+ */
+static uint64_t room_on(gb_device *device)
 {
-    uint64_t largest_bytes = 0;
+    gb_device_info info = {.struct_size = sizeof info};
+    gb_pool_stats pool = {.struct_size = sizeof pool};
+    if (gb_device_get_info(device, &info) || gb_device_get_pool_stats(device, &pool) ||
+        strcmp(info.backend, "cluster") == 0) {
+        return 0;
+    }
+    return strcmp(info.backend, "cpu") == 0 ? info.free_memory_bytes / 10 * 9 : pool.limit_bytes;
+}
+
+static uint64_t most_room_bytes(gb_runtime *runtime)
+{
+    uint64_t most_bytes = 0;
     gb_device *device = NULL;
     for (size_t index = 0; (device = gb_device_get(runtime, index)) != NULL; index++) {
-        gb_pool_stats pool = {.struct_size = sizeof pool};
-        gb_device_info info = {.struct_size = sizeof info};
-        if (gb_device_get_info(device, &info) == GB_OK && strcmp(info.backend, "cluster") != 0 &&
-            gb_device_get_pool_stats(device, &pool) == GB_OK && pool.limit_bytes > largest_bytes) {
-            largest_bytes = pool.limit_bytes;
-        }
+        const uint64_t room_bytes = room_on(device);
+        most_bytes = room_bytes > most_bytes ? room_bytes : most_bytes;
     }
-    return largest_bytes;
+    return most_bytes;
 }
 
 static gb_status set_up(gbc_server *server, const gb_worker_desc *desc)
 {
     gbc_expect_large_messages();
     server->memory_bytes =
-        desc->memory_bytes ? desc->memory_bytes : largest_pool_bytes(server->runtime);
+        desc->memory_bytes ? desc->memory_bytes : most_room_bytes(server->runtime);
     server->client_memory_bytes =
-        desc->client_memory_bytes ? desc->client_memory_bytes : server->memory_bytes;
+        desc->client_memory_bytes && desc->client_memory_bytes < server->memory_bytes
+            ? desc->client_memory_bytes
+            : server->memory_bytes;
     server->max_clients = desc->max_clients ? desc->max_clients : DEFAULT_MAX_CLIENTS;
     server->patience_ns =
         2 * desc->lease_ns > LEAST_PATIENCE_NS ? 2 * desc->lease_ns : LEAST_PATIENCE_NS;

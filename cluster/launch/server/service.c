@@ -125,6 +125,12 @@ static void describe(void *state, gbc_announcement *announcement)
     announcement->catalog_hash = digest.hash;
     announcement->kernel_count = digest.kernel_count;
     announcement->client_count = gbc_server_count_clients(server_of(state));
+    /* A client sizes its pool by this once, so what others hold just now is left out. */
+    const uint64_t most_bytes = server_of(state)->client_memory_bytes;
+    for (uint32_t index = 0; index < announcement->device_count; index++) {
+        uint64_t *free_bytes = &announcement->devices[index].free_memory_bytes;
+        *free_bytes = *free_bytes < most_bytes ? *free_bytes : most_bytes;
+    }
 }
 
 static void begin_drain(void *state)

@@ -526,10 +526,18 @@ static void a_kernel_that_is_loading_holds_up_no_other_client(void **state)
     sim_destroy(sim);
 }
 
+static void note_free_memory(void *user, const gb_worker_info *info)
+{
+    *(uint64_t *)user = info->devices[0]->free_memory_bytes;
+}
+
 static void memory_and_clients_are_limited(void **state)
 {
     (void)state;
     start(.memory_bytes = 96 * KIB, .client_memory_bytes = 64 * KIB, .max_clients = 2);
+    uint64_t announced_bytes = 0;
+    assert_ok(gb_cluster_list_workers(the.cluster, note_free_memory, &announced_bytes));
+    assert_int_equal(announced_bytes, 64 * KIB);
     peer *first = ready_client();
     peer *second = open_with(UINT32_MAX);
     peer *third = peer_create(the.cluster);
@@ -554,6 +562,16 @@ static void memory_and_clients_are_limited(void **state)
     assert_ok(peer_open(third, the.worker->run, UINT32_MAX));
     peer_destroy(second);
     peer_destroy(third);
+}
+
+static void the_cpus_small_cache_is_no_limit_on_clients(void **state)
+{
+    (void)state;
+    start_on(NULL, "{backends: [cpu], memory: {pool_limit: 1MiB}}", (gb_worker_desc){0});
+    peer *client = ready_client();
+    assert_ok(peer_run(client, ALLOCATE(2, 16 * MIB), DOWNLOAD(2, 15 * MIB, 4)));
+    assert_fails(peer_run(client, ALLOCATE(3, GIB << 16)), GB_ERROR_OUT_OF_MEMORY, "a client");
+    peer_destroy(client);
 }
 
 static void a_vanished_clients_memory_is_freed_and_its_work_called_off(void **state)
@@ -784,6 +802,7 @@ int main(void)
         TEST(clients_take_turns_on_a_device_and_one_that_closes_leaves_it),
         TEST(a_kernel_that_is_loading_holds_up_no_other_client),
         TEST(memory_and_clients_are_limited),
+        TEST(the_cpus_small_cache_is_no_limit_on_clients),
         TEST(a_vanished_clients_memory_is_freed_and_its_work_called_off),
         TEST(a_request_is_taken_once_and_only_in_its_turn),
         TEST(an_open_can_be_repeated_but_not_redirected),
