@@ -312,6 +312,6 @@ void complete(int argc, char **argv)
     line typed = {.word = argv[argc - 1], .rest = argv[argc - 1]};
     /* An unfinished line is often refused, but all before the fault has been read. */
     request_read(argc - 1, argv, &typed.given);
-    offer_next(&typed, argc > 2 ? argv[argc - 2] : "");
+    offer_next(&typed, argv[argc - 2]); /* at the start, "--complete", which names no option */
     request_finish(&typed.given);
 }

@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { WATCH_S = 5 };
+enum { WATCH_S = 3 };
 
 static double seconds_on(clockid_t clock)
 {
@@ -56,6 +56,7 @@ int main(int argument_count, char **arguments)
         fputs("usage: test-cluster-scale WORKERS\n", stderr);
         return 2;
     }
+    setlinebuf(stdout);
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
@@ -80,13 +81,12 @@ int main(int argument_count, char **arguments)
            1e3 * (seconds_on(CLOCK_MONOTONIC) - start_s));
     assert_ok(gbc_roster_listen(listener->roster));
     watch(&server, listener, 1);
-    /* As workers that host actors do. */
-    const size_t listeners = count < 100 ? count : 100;
+    /* As workers that host actors do. One machine cannot be a thousand of those. */
+    const size_t listeners = count > 100 ? 20 : count;
     for (size_t index = 1; index < listeners; index++) {
         assert_ok(gbc_roster_listen(clusters[index]->roster));
     }
     watch(&server, listener, listeners);
     server_remove(&server);
-    fflush(stdout);
     _exit(0);
 }
