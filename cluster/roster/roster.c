@@ -219,7 +219,7 @@ static uint64_t sweep(gbc_roster *roster)
         judge(roster, worker);
     }
     const uint64_t now = gbc_now_ns();
-    uint64_t next = now + LONGEST_SLEEP_NS;
+    uint64_t next = now + (roster->is_listening ? LONGEST_SLEEP_NS : GBC_LONGEST_LEASE_NS);
     for (member **place = &roster->members; *place;) {
         member *worker = *place;
         const uint64_t expiry = expiry_of(roster, worker);
@@ -290,7 +290,10 @@ gb_status gbc_roster_listen(gbc_roster *roster)
     gbc_unlock(&roster->news_monitor);
     GBC_TRY(status);
     GBC_TRY(gbc_roster_refresh(roster));
+    gbc_lock(&roster->monitor);
     roster->is_listening = true;
+    gbc_wake_all(&roster->monitor);
+    gbc_unlock(&roster->monitor);
     return GB_OK;
 }
 
@@ -347,7 +350,8 @@ void gbc_roster_stop(gbc_roster *roster)
 static void visit_living(const gbc_roster *roster, gbc_worker_function visit, void *user)
 {
     for (const member *worker = roster->members; worker; worker = worker->next) {
-        if (worker->is_alive) {
+        if (worker->is_alive &&
+            (roster->is_listening || expiry_of(roster, worker) > gbc_now_ns())) {
             visit(user, worker->name.text, worker->announcement);
         }
     }

@@ -65,4 +65,8 @@ export BUILD='${PROJECT_BINARY_DIR}' CC='${CMAKE_C_COMPILER}' CXX='${CMAKE_CXX_C
 export WITH_PYTHON=$<TARGET_EXISTS:gpubridge_python>
 exec '${python}' -B '${CMAKE_CURRENT_SOURCE_DIR}/check.py' \"$@\"
 " FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
-gpubridge_add_test_run(docs-pages COMMAND ${check})
+# This one mostly waits for its servers' elections, which other tests need not wait behind.
+set(setup ${PROJECT_SOURCE_DIR}/docs/cluster-setup.md)
+list(REMOVE_ITEM pages ${setup})
+gpubridge_add_test_run(docs-pages COMMAND ${check} ${PROJECT_SOURCE_DIR}/README.md ${pages})
+gpubridge_add_test_run(docs-cluster-setup COMMAND ${check} ${setup})

@@ -305,6 +305,28 @@ static void a_connection_that_is_closed_for_good_fails_calls_and_can_be_released
     assert_ok(gb_runtime_destroy(runtime));
 }
 
+/* The server only drops such a request, and says why apart from it. */
+static void a_refusal_by_permissions_is_not_taken_for_a_timeout(void **state)
+{
+    (void)state;
+    test_server strict;
+    server_start(&strict, "authorization { users: [{user: app, password: word, permissions: "
+                          "{publish: [\"$JS.API.STREAM.INFO.*\"]}}] }");
+    gb_cluster *cluster = NULL;
+    gb_worker *worker = NULL;
+    gb_runtime *runtime = cpu_runtime();
+    const gb_cluster_desc *desc = GB_DESC(gb_cluster_desc, .url = strict.url, .user = "app",
+                                          .password = "word", .timeout_ns = 200 * GBC_MILLISECOND);
+    assert_eventually(gb_cluster_connect(desc, &cluster) == GB_OK);
+    assert_eventually(gb_worker_start(cluster, runtime, NULL, &worker) ==
+                      GB_ERROR_INVALID_ARGUMENT);
+    assert_contains(gb_last_error(),
+                    "Permissions Violation for Publish to \"$JS.API.STREAM.CREATE");
+    gb_cluster_release(cluster);
+    assert_ok(gb_runtime_destroy(runtime));
+    server_remove(&strict);
+}
+
 int main(int count, char **arguments)
 {
     if (count == 3) {
@@ -323,6 +345,7 @@ int main(int count, char **arguments)
         cmocka_unit_test(a_child_is_refused_and_leaves_its_parents_connection_alone),
         cmocka_unit_test(a_program_may_exit_with_a_worker_running),
         cmocka_unit_test(a_connection_that_is_closed_for_good_fails_calls_and_can_be_released),
+        cmocka_unit_test(a_refusal_by_permissions_is_not_taken_for_a_timeout),
     };
     server_start(&server, "");
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);

@@ -81,12 +81,12 @@ int main(int argument_count, char **arguments)
            1e3 * (seconds_on(CLOCK_MONOTONIC) - start_s));
     assert_ok(gbc_roster_listen(listener->roster));
     watch(&server, listener, 1);
-    /* As workers that host actors do. One machine cannot be a thousand of those. */
-    const size_t listeners = count > 100 ? 20 : count;
-    for (size_t index = 1; index < listeners; index++) {
-        assert_ok(gbc_roster_listen(clusters[index]->roster));
+    if (count <= 100) { /* all listen, as those that host actors do; more would swamp one machine */
+        for (size_t index = 1; index < count; index++) {
+            assert_ok(gbc_roster_listen(clusters[index]->roster));
+        }
+        watch(&server, listener, count);
     }
-    watch(&server, listener, listeners);
     server_remove(&server);
     _exit(0);
 }

@@ -118,6 +118,14 @@ class ServeTest(ClusterTest):
         server = self.start_server("max_payload: 512")
         self.fails(f"cluster --nats {server.url}", "max_payload is 512 bytes")
 
+    def test_the_smallest_messages_that_are_allowed_carry_a_catalog_and_a_launch(self):
+        nats = f"--nats {self.start_server('max_payload: 4096').url}"
+        worker = self.serve(f"{nats} --lease 60s")
+        np.save("x.npy", np.arange(10000, dtype="f4"))
+        self.output(f"run saxpy a=1 x=x.npy y=zeros:10000 --save y=y.npy --device cluster {nats}")
+        self.assertEqual(np.load("y.npy").tolist(), list(range(10000)))
+        self.end(worker)
+
     def test_only_a_cluster_needs_the_cluster_library(self):
         loaded = subprocess.run(["ldd", PROGRAM], capture_output=True, text=True).stdout
         self.assertNotRegex(loaded, "libnats|libssl|gpubridge-cluster")
