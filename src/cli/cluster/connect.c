@@ -52,11 +52,13 @@ typedef struct secret {
 static gb_status read_secret(const char *option, const char *path, secret *room, const char **value)
 {
     FILE *file = fopen(path, "re");
-    size_t length = file != NULL ? fread(room->text, 1, sizeof room->text, file) : 0;
-    const int error = file == NULL || ferror(file) ? errno : 0;
-    if (file != NULL) {
-        fclose(file);
+    if (file == NULL) {
+        return REFUSE("--%s: cannot read the file: %s", option, strerror(errno));
     }
+    *room = (secret){""};
+    size_t length = fread(room->text, 1, sizeof room->text, file);
+    const int error = ferror(file) ? errno : 0;
+    fclose(file);
     if (error != 0) {
         return REFUSE("--%s: cannot read the file: %s", option, strerror(error));
     }

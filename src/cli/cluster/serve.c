@@ -31,6 +31,7 @@ static void handle_signals(void)
     const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    signal(SIGPIPE, SIG_IGN); /* a worker outlasts the reader of its log */
 }
 
 static gb_status register_one(const request *given, const unit_kernel *kernel, gb_runtime *runtime)

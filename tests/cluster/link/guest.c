@@ -161,8 +161,10 @@ static unsigned count_threads(bool that_take_sigterm)
 {
     unsigned count = 0;
     DIR *threads = opendir("/proc/self/task");
-    assert_non_null(threads);
-    for (const struct dirent *thread; threads && (thread = readdir(threads));) {
+    if (!threads) {
+        fail_test("there is no /proc");
+    }
+    for (const struct dirent *thread; (thread = readdir(threads));) {
         char text[4096];
         snprintf(text, sizeof text, "/proc/self/task/%s/status", thread->d_name);
         FILE *file = thread->d_name[0] != '.' ? fopen(text, "re") : NULL;
