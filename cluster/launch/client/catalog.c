@@ -27,9 +27,9 @@ static gb_status ask(gb_cluster *cluster, const char *worker, const char *after,
     gbc_list_write(after, &message);
     gb_status status = gbc_writer_check(&message);
     if (status == GB_OK) {
-        const natsStatus asked = natsConnection_Request(
+        const natsStatus asked = GBC_SHIELDED(natsConnection_Request(
             answer, cluster->connection, gbc_subject_of(cluster, GBC_LAUNCH_SUBJECT, worker).text,
-            message.bytes, (int)message.size_bytes, gbc_milliseconds(timeout_ns));
+            message.bytes, (int)message.size_bytes, gbc_milliseconds(timeout_ns)));
         status = asked ? gbc_nats_fail(asked, "ask for its kernels") : read_page(*answer, page);
     }
     gbc_writer_free(&message);
