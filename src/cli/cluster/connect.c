@@ -56,7 +56,7 @@ static gb_status read_secret(const char *option, const char *path, secret *room,
         return REFUSE("--%s: cannot read the file: %s", option, strerror(errno));
     }
     *room = (secret){""};
-    size_t length = fread(room->text, 1, sizeof room->text, file);
+    const size_t length = fread(room->text, 1, sizeof room->text, file);
     const int error = ferror(file) ? errno : 0;
     fclose(file);
     if (error != 0) {
@@ -65,12 +65,11 @@ static gb_status read_secret(const char *option, const char *path, secret *room,
     if (length > MOST_SECRET_BYTES) {
         return REFUSE("--%s: the file has more than %d bytes", option, MOST_SECRET_BYTES);
     }
-    while (length > 0 && (room->text[length - 1] == '\n' || room->text[length - 1] == '\r')) {
-        length--;
-    }
-    room->text[length] = '\0';
+    const size_t end = strcspn(room->text, "\r\n");
+    const bool is_one_line = end + strspn(room->text + end, " \t\r\n") == length;
+    room->text[end] = '\0';
     *value = room->text + (strncmp(room->text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
-    return **value != '\0' && strcspn(room->text, "\r\n") == length
+    return **value != '\0' && is_one_line
                ? GB_OK
                : REFUSE("--%s: the file must hold the secret alone, as one line of UTF-8", option);
 }

@@ -1,6 +1,7 @@
 """`gpubridge serve` and `cluster`, and the commands that take --nats."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -80,6 +81,7 @@ class ServeTest(ClusterTest):
         server = self.start_server()
         worker = self.serve(f"--nats {server.url} --lease 60s")
         server.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, server.process.pid, os.WSTOPPED)
         worker.terminate()
         eventually(lambda: "is draining" in worker.log.read_text())
         self.end(worker, signal.SIGINT, status=128 + signal.SIGINT)
