@@ -26,6 +26,7 @@ struct gb_cluster {
     char *credentials_path; /* for reconnections, or NULL */
     jsCtx *streams;
     gbc_roster *roster;
+    struct gbc_subscription *_Atomic retired; /* a stack, which is only ever taken whole */
 
     /* Rises each time the connection comes back. Messages may have been lost just before. */
     atomic_uint reconnections;

@@ -1,5 +1,6 @@
 /* Opens and closes the connection, and follows what becomes of it. */
 #include "link/login.h"
+#include "link/subscription.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -213,5 +214,6 @@ void gbc_connection_close(gb_cluster *cluster)
         gbc_wait_until(&cluster->monitor, GB_WAIT_FOREVER);
     }
     gbc_unlock(&cluster->monitor);
+    gbc_free_retired(cluster, UINT64_MAX);
     natsConnection_Destroy(cluster->connection);
 }

@@ -4,12 +4,52 @@
 #include <stdlib.h>
 
 struct gbc_subscription {
+    gb_cluster *cluster;
     natsSubscription *own;
     gbc_message_function deliver;
     void *user;
     gbc_monitor monitor; /* guards `has_ended` */
     bool has_ended;
+    /* These are for one that is retired. */
+    gbc_subscription *next;
+    uint64_t messages_read; /* by the connection, when it was */
 };
+
+/* libnats 3.4's reading thread looks a message's subscription up and then uses it, with no
+ * reference. So one that has ended is retired, until that thread has gone on to a later message. */
+static uint64_t count_messages_read(gb_cluster *cluster)
+{
+    uint64_t count = 0;
+    natsStatistics *statistics = NULL;
+    if (natsStatistics_Create(&statistics) == NATS_OK &&
+        natsConnection_GetStats(cluster->connection, statistics) == NATS_OK) {
+        natsStatistics_GetCounts(statistics, &count, NULL, NULL, NULL, NULL);
+    }
+    natsStatistics_Destroy(statistics);
+    return count;
+}
+
+static void retire(gbc_subscription *subscription)
+{
+    subscription->next = subscription->cluster->retired;
+    while (!atomic_compare_exchange_weak(&subscription->cluster->retired, &subscription->next,
+                                         subscription)) {
+    }
+}
+
+void gbc_free_retired(gb_cluster *cluster, uint64_t messages_read)
+{
+    for (gbc_subscription *rest = atomic_exchange(&cluster->retired, NULL); rest;) {
+        gbc_subscription *each = rest;
+        rest = each->next;
+        if (each->messages_read >= messages_read) {
+            retire(each);
+        } else {
+            natsSubscription_Destroy(each->own);
+            free(each);
+        }
+    }
+}
 
 static void on_message(natsConnection *connection, natsSubscription *own, natsMsg *message,
                        void *user)
@@ -18,6 +58,9 @@ static void on_message(natsConnection *connection, natsSubscription *own, natsMs
     (void)own;
     const gbc_subscription *subscription = user;
     subscription->deliver(subscription->user, message);
+    if (subscription->cluster->retired) {
+        gbc_free_retired(subscription->cluster, count_messages_read(subscription->cluster));
+    }
 }
 
 static void on_end(void *user)
@@ -37,7 +80,7 @@ gb_status gbc_subscribe(gb_cluster *cluster, const char *subject, size_t most_wa
     if (!made) {
         return GB_ERROR_OUT_OF_MEMORY;
     }
-    *made = (gbc_subscription){.deliver = deliver, .user = user};
+    *made = (gbc_subscription){.cluster = cluster, .deliver = deliver, .user = user};
     gbc_monitor_init(&made->monitor);
     gbc_shield_raise();
     const sigset_t before = gbc_block_signals(); /* for the thread that it starts */
@@ -70,7 +113,7 @@ void gbc_unsubscribe(gbc_subscription *subscription)
         gbc_wait_until(&subscription->monitor, GB_WAIT_FOREVER);
     }
     gbc_unlock(&subscription->monitor);
-    natsSubscription_Destroy(subscription->own);
     gbc_monitor_finish(&subscription->monitor);
-    free(subscription);
+    subscription->messages_read = count_messages_read(subscription->cluster);
+    retire(subscription);
 }

@@ -105,8 +105,8 @@ static void end_scene(scene *self)
     gbc_session_destroy(self->session);
     natsMsg_Destroy(next_of(self->control, GBC_FORM_CLOSE));
     assert_int_equal(cluster->window_bytes, 0);
-    natsSubscription_Destroy(self->control);
-    natsSubscription_Destroy(self->requests);
+    end_subscription(cluster->connection, self->control);
+    end_subscription(cluster->connection, self->requests);
     gbc_errand_free(&self->errand);
     gbc_writer_free(&self->message);
 }
@@ -271,6 +271,31 @@ static void a_worker_that_never_answers_is_given_up(void **state)
     end_scene(&self);
 }
 
+static void discard(void *user, natsMsg *message)
+{
+    (void)user;
+    natsMsg_Destroy(message);
+}
+
+static void a_subscription_can_end_while_messages_are_coming(void **state)
+{
+    (void)state;
+    static const char bytes[MAX_PAYLOAD_BYTES / 2];
+    const gbc_subject inbox = gbc_new_inbox(cluster);
+    for (int i = 0; i < 100; i++) {
+        gbc_subscription *subscription = NULL;
+        assert_ok(gbc_subscribe(cluster, inbox.text, MIB, discard, NULL, &subscription));
+        for (int j = 0; j < 8; j++) {
+            assert_ok(gbc_publish(cluster, inbox.text, NULL, bytes, sizeof bytes));
+        }
+        gbc_unsubscribe(subscription);
+    }
+    gbc_subscription *last = NULL;
+    assert_ok(gbc_subscribe(cluster, inbox.text, MIB, discard, NULL, &last));
+    assert_eventually(gbc_publish(cluster, inbox.text, NULL, "", 0) == GB_OK && !cluster->retired);
+    gbc_unsubscribe(last);
+}
+
 int run_answers(void)
 {
     const struct CMUnitTest tests[] = {
@@ -280,6 +305,7 @@ int run_answers(void)
         cmocka_unit_test(a_fault_of_the_workers_card_casts_suspicion),
         cmocka_unit_test(an_opening_can_be_refused_or_answered_badly),
         cmocka_unit_test(a_worker_that_never_answers_is_given_up),
+        cmocka_unit_test(a_subscription_can_end_while_messages_are_coming),
     };
     cluster = connect_to(server.url, "answers");
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);

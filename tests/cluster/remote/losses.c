@@ -167,7 +167,7 @@ static void restart_server_in_a_copy(rig *self, tap *requests, pid_t worker)
 {
     unsigned count = 0;
     assert_eventually((count += tap_count(requests)) >= 8);
-    natsSubscription_Destroy(requests->subscription);
+    end_subscription(requests->connection, requests->subscription);
     const unsigned reconnections = self->cluster->reconnections;
     server_halt(&server, SIGKILL);
     assert_int_equal(kill(worker, SIGCONT), 0);

@@ -150,7 +150,7 @@ static void a_tiny_launch_takes_one_request_from_its_input_to_its_result(void **
         words_check(&data);
         assert_int_equal(tap_count(&requests), 1);
     }
-    natsSubscription_Destroy(requests.subscription);
+    end_subscription(requests.connection, requests.subscription);
     words_check_and_free(&data);
 }
 
@@ -171,6 +171,7 @@ static void a_small_output_is_not_read_after_a_larger_launch_has_changed_it(void
 static void a_copy_passes_a_launch_that_is_running(void **state)
 {
     (void)state;
+    need(info_of(gb_device_get(shared.runtime, 0)).compute_units > 1, "a second thread");
     words slow = words_create(&shared, 4096);
     words other = words_create(&shared, 200000);
     words_step(&shared, &other, "cluster", 0);

@@ -292,6 +292,19 @@ void words_check_and_free(words *data)
     free(data->expected);
 }
 
+static void flush(natsConnection *connection)
+{
+    assert_int_equal(natsConnection_FlushTimeout(connection, gbc_milliseconds(PATIENCE_NS)),
+                     NATS_OK);
+}
+
+void end_subscription(natsConnection *connection, natsSubscription *subscription)
+{
+    assert_int_equal(natsSubscription_Unsubscribe(subscription), NATS_OK);
+    flush(connection);
+    natsSubscription_Destroy(subscription);
+}
+
 tap tap_start(const rig *self)
 {
     tap made = {.connection = self->cluster->connection};
@@ -304,8 +317,7 @@ tap tap_start(const rig *self)
 
 unsigned tap_count(tap *self)
 {
-    assert_int_equal(natsConnection_FlushTimeout(self->connection, gbc_milliseconds(PATIENCE_NS)),
-                     NATS_OK);
+    flush(self->connection);
     unsigned count = 0;
     for (natsMsg *message = NULL;
          natsSubscription_NextMsg(&message, self->subscription, 0) == NATS_OK;) {

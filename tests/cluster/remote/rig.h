@@ -79,6 +79,9 @@ void words_check_and_free(words *data);
 /* Waits for it to go well, releases it, and gives where it ran. */
 gb_device *finish(gb_event *event);
 
+/* libnats can crash if a subscription is destroyed while a message for it is being read. */
+void end_subscription(natsConnection *connection, natsSubscription *subscription);
+
 /* Sees what the rig's clients send to sessions from now on. */
 typedef struct tap {
     natsConnection *connection;
