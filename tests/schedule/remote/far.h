@@ -38,6 +38,6 @@ extern const gb_backend far_backend;
 gb_backend_device_desc far_describe(const char *name, gb_device_kind kind);
 
 /* Announces the site's next machine. */
-gb_status far_add(far_site *site, const char *name, gb_device_kind kind);
+gb_status far_add(far_site *own, const char *name, gb_device_kind kind);
 
 #endif
