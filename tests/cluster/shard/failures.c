@@ -37,11 +37,13 @@ static scene *begin(const char *cluster, unsigned workers, uint64_t lease_ns)
 
 static void join(scene *now, unsigned index)
 {
+    load_spur(&now->load);
     now->workers[index] = ledger_start_worker(now->cluster, names[index], now->lease_ns);
 }
 
 static void leave(scene *now, unsigned index, int signal_number)
 {
+    load_spur(&now->load);
     assert_int_equal(process_end(now->workers[index], signal_number),
                      signal_number == SIGTERM ? 0 : 128 + signal_number);
     now->workers[index] = 0;
@@ -87,6 +89,7 @@ static void a_worker_stopped_past_its_lease_does_no_harm_when_it_resumes(void **
 {
     (void)state;
     scene *now = begin("stopped", 2, SHORT_LEASE_NS);
+    load_spur(&now->load);
     assert_int_equal(kill(now->workers[0], SIGSTOP), 0);
     assert_progress(&now->load);
     assert_eventually(shards_are_spread(now->load.cluster, 1));
@@ -95,6 +98,7 @@ static void a_worker_stopped_past_its_lease_does_no_harm_when_it_resumes(void **
     assert_exact(&now->load);
     assert_eventually(stored_count(now->load.cluster, "log", "log.>") == SHARDS);
     load_start(&now->load);
+    load_spur(&now->load);
     assert_int_equal(kill(now->workers[0], SIGCONT), 0);
     assert_eventually(shards_are_spread(now->load.cluster, 2));
     assert_progress(&now->load);
@@ -108,6 +112,7 @@ static void a_server_restart_loses_nothing(void **state)
     await_checkpoints(now);
     static const int signals[] = {SIGINT, SIGKILL};
     for (size_t index = 0; index < COUNT_OF(signals); index++) {
+        load_spur(&now->load);
         server_halt(&server, signals[index]);
         server_resume(&server);
         assert_progress(&now->load);
@@ -166,6 +171,7 @@ static void soak_step(scene *now, uint64_t *chance, bool *is_stopped)
 {
     const unsigned index = pick(chance, WORKERS);
     const unsigned mishap = pick(chance, 10);
+    load_spur(&now->load);
     if (mishap == 0) {
         server_halt(&server, pick(chance, 2) ? SIGINT : SIGKILL);
         server_resume(&server);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { ASK_EVERY = 8, ROUND_GAP_US = 4000, MOST_ROUNDS_AHEAD = 150 };
+enum { ASK_EVERY = 8, ROUND_GAP_US = 4000, MOST_ROUNDS_AHEAD = 32 };
 
 test_server server;
 
@@ -198,12 +198,19 @@ static void *keep_sending(void *user)
 {
     ledger_load *load = user;
     while (load->should_run) {
-        if (load->rounds < load->finished_rounds + MOST_ROUNDS_AHEAD) {
+        if (load->rounds < load->allowed_rounds) {
             send_round(load);
         }
         usleep(ROUND_GAP_US);
     }
     return NULL;
+}
+
+void load_spur(ledger_load *load)
+{
+    const uint64_t round = load->rounds;
+    load->allowed_rounds = round + MOST_ROUNDS_AHEAD;
+    assert_eventually(!load->should_run || load->rounds >= round + ASK_EVERY);
 }
 
 void load_start(ledger_load *load)
@@ -238,13 +245,13 @@ static bool all_have_had(ledger_load *load, uint64_t least, uint64_t most)
             finished = books[id].counts[hop] < finished ? books[id].counts[hop] : finished;
         }
     }
-    load->finished_rounds = finished;
     return finished >= least;
 }
 
 void assert_progress(ledger_load *load)
 {
     const uint64_t round = load->rounds + 2;
+    load_spur(load);
     assert_eventually(all_have_had(load, round, UINT64_MAX));
 }
 

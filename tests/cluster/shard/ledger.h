@@ -36,7 +36,7 @@ typedef struct ledger_load {
     pthread_t thread;
     atomic_bool should_run;
     _Atomic uint64_t rounds;
-    _Atomic uint64_t finished_rounds; /* as last seen. A slow machine is not buried in more */
+    _Atomic uint64_t allowed_rounds;
     _Atomic uint64_t right_replies;
     _Atomic uint64_t faults; /* wrong replies, and sends that failed */
 } ledger_load;
@@ -45,10 +45,14 @@ typedef struct ledger_load {
 void load_open(ledger_load *load, gb_cluster *cluster);
 void load_close(ledger_load *load);
 
-/* Sends that many on this thread, or rounds without end on another. */
+/* Sends that many on this thread, or starts and stops another. */
 void load_send(ledger_load *load, unsigned rounds);
 void load_start(ledger_load *load);
 void load_stop(ledger_load *load);
+
+/* Lets that thread send a spell of rounds, and returns with some on their way and more to come. A
+ * load without end would bury a slow machine. */
+void load_spur(ledger_load *load);
 
 /* Waits until every actor has had a round that is sent after this call, by all its hops. */
 void assert_progress(ledger_load *load);
