@@ -21,11 +21,16 @@ for index in 0 1 2; do
   await_words "Server is ready" "s$index.log"
 done
 await_words "metadata leader" s?.log
-block_in_background worker worker
+block_in_background first worker
 worker=$!
-await_words "is serving" worker.log
+await_words "is serving" first.log
 example client
 says "  serving" "samples 3 6, total 5"
+# A drain needs the rest of a worker's permissions.
+kill "$worker"
+wait "$worker"
+block_in_background second worker
+await_words "is serving" second.log
 
 # nats USER PORT: sends its input in NATS's own protocol, and prints the server's answers.
 nats() {
@@ -62,19 +67,18 @@ for stream in gb-default-{state,log} KV_gb-default-{actors,workers}; do
   printed=$(stream_info "$stream")
   says '"num_replicas":3'
 done
-if grep -F Violation worker.log; then false; fi
 
 # The one that leads the bucket of workers, whose loss holds up every lease.
 [[ $printed =~ \"leader\":\"s([0-2])\" ]]
 kill -KILL "${servers[BASH_REMATCH[1]]}"
+# Until the worker has renewed its lease, a new client has none. It has sent no message by then.
 for _ in {1..600}; do
-  [[ $(gpubridge cluster) != *"  serving"* ]] || break
+  ! printed=$(./client 2>&1) || break
+  says "triple"
   sleep 0.1
 done
-example client
 says "samples 3 6, total 10"
-kill "$worker"
-wait "$worker"
+if grep -F Violation first.log second.log; then false; fi
 trap - EXIT
 jobs -p | xargs kill -KILL 2>/dev/null || true
 wait
