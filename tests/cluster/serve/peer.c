@@ -16,12 +16,20 @@ peer *peer_create(gb_cluster *cluster)
     return self;
 }
 
+void end_subscription(gb_cluster *cluster, natsSubscription *subscription)
+{
+    natsSubscription_Unsubscribe(subscription);
+    assert_int_equal(
+        natsConnection_FlushTimeout(cluster->connection, gbc_milliseconds(PATIENCE_NS)), NATS_OK);
+    natsSubscription_Destroy(subscription);
+}
+
 void peer_destroy(peer *self)
 {
     gbc_close_write(&self->token, &self->message);
     peer_send(self, &self->control);
     natsMsg_Destroy(self->answer);
-    natsSubscription_Destroy(self->subscription);
+    end_subscription(self->cluster, self->subscription);
     gbc_writer_free(&self->message);
     free(self);
 }

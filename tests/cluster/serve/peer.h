@@ -21,6 +21,9 @@ typedef struct peer {
     uint32_t outcome_count;
 } peer;
 
+/* libnats can fault if a subscription is destroyed while a message for it is being read. */
+void end_subscription(gb_cluster *cluster, natsSubscription *subscription);
+
 /* With no session yet. */
 peer *peer_create(gb_cluster *cluster);
 

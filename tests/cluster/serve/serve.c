@@ -667,7 +667,7 @@ static void an_open_can_be_repeated_but_not_redirected(void **state)
     assert_int_equal(natsSubscription_QueuedMsgs(watch, &count), NATS_OK);
     assert_int_equal(count, 0);
     assert_int_equal(gbc_server_count_clients(the.server), 1);
-    natsSubscription_Destroy(watch);
+    end_subscription(the.cluster, watch);
     peer_destroy(other);
     peer_destroy(client);
 }
