@@ -225,6 +225,8 @@ static void request(gb_cluster *cluster, const char *subject, const char *text)
     assert_int_equal(natsSubscription_NextMsg(&answer, answers, gbc_milliseconds(PATIENCE_NS)),
                      NATS_OK);
     natsMsg_Destroy(answer);
+    assert_int_equal(natsSubscription_Unsubscribe(answers), NATS_OK);
+    assert_int_equal(natsConnection_Flush(cluster->connection), NATS_OK);
     natsSubscription_Destroy(answers);
 }
 
