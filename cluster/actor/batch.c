@@ -184,7 +184,7 @@ void gbc_replies_begin(gbc_writer *writer, const gbc_replies_head *head)
     gbc_put_u64(writer, head->number);
 }
 
-void gbc_put_reply(gbc_writer *writer, const gbc_reply *reply)
+void gbc_put_reply(gbc_writer *writer, const gbc_actor_reply *reply)
 {
     gbc_put_u32(writer, reply->index);
     gbc_put_u8(writer, (uint8_t)reply->status);
@@ -195,12 +195,12 @@ void gbc_put_reply(gbc_writer *writer, const gbc_reply *reply)
     gbc_put_bytes(writer, reply->bytes, reply->size_bytes);
 }
 
-bool gbc_next_reply(gbc_reader *rest, gbc_reply *reply)
+bool gbc_next_reply(gbc_reader *rest, gbc_actor_reply *reply)
 {
     if (rest->left_bytes == 0) {
         return false;
     }
-    *reply = (gbc_reply){.index = gbc_get_u32(rest)};
+    *reply = (gbc_actor_reply){.index = gbc_get_u32(rest)};
     reply->status = gbc_get_u8(rest);
     reply->code = reply->status ? (int32_t)gbc_get_u32(rest) : 0;
     reply->size_bytes = gbc_get_u32(rest);
@@ -219,7 +219,7 @@ gb_status gbc_replies_read(const void *bytes, size_t size_bytes, gbc_replies_hea
     head->sender = gbc_get_u64(rest);
     head->number = gbc_get_u64(rest);
     gbc_reader checked = *rest;
-    for (gbc_reply reply; gbc_next_reply(&checked, &reply);) {
+    for (gbc_actor_reply reply; gbc_next_reply(&checked, &reply);) {
     }
     return gbc_reader_end(&checked, "a message of replies");
 }

@@ -105,21 +105,21 @@ typedef struct gbc_replies_head {
     uint64_t number;
 } gbc_replies_head;
 
-typedef struct gbc_reply {
+typedef struct gbc_actor_reply {
     uint32_t index; /* of the entry, or GBC_WHOLE_BATCH for a failure of all that have no reply */
     gb_status status;
     int32_t code; /* with GB_ERROR_HANDLER */
     uint32_t size_bytes;
     const void *bytes; /* at any alignment. With a failure: none, or a sentence with no 0 */
-} gbc_reply;
+} gbc_actor_reply;
 
 void gbc_replies_begin(gbc_writer *writer, const gbc_replies_head *head);
-void gbc_put_reply(gbc_writer *writer, const gbc_reply *reply);
+void gbc_put_reply(gbc_writer *writer, const gbc_actor_reply *reply);
 
 /* Checks all of the message. gbc_next_reply then goes through it, and gives false at its end. */
 gb_status gbc_replies_read(const void *bytes, size_t size_bytes, gbc_replies_head *head,
                            gbc_reader *rest);
-bool gbc_next_reply(gbc_reader *rest, gbc_reply *reply);
+bool gbc_next_reply(gbc_reader *rest, gbc_actor_reply *reply);
 
 /* ---- Records, likewise ---- */
 

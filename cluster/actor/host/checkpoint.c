@@ -7,7 +7,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-void *gbc_checkpoint_begin(gbc_writer *writer, const gbc_checkpoint *checkpoint)
+void *gbc_checkpoint_begin(gbc_writer *writer, const gbc_saved_shard *checkpoint)
 {
     gbc_writer_begin(writer, GBC_FORM_ACTOR_CHECKPOINT);
     gbc_put_text(writer, checkpoint->type);
@@ -29,7 +29,7 @@ gb_status gbc_checkpoint_seal(gbc_writer *writer)
     return gbc_writer_check(writer);
 }
 
-static gb_status get_actors(gbc_reader *reader, gbc_checkpoint *checkpoint)
+static gb_status get_actors(gbc_reader *reader, gbc_saved_shard *checkpoint)
 {
     const size_t count = gbc_get_count(reader, sizeof(uint64_t) + checkpoint->state_bytes);
     checkpoint->ids = calloc(count + 1, sizeof *checkpoint->ids);
@@ -47,7 +47,7 @@ static gb_status get_actors(gbc_reader *reader, gbc_checkpoint *checkpoint)
     return GB_OK;
 }
 
-static gb_status get_contents(gbc_reader *reader, gbc_checkpoint *checkpoint)
+static gb_status get_contents(gbc_reader *reader, gbc_saved_shard *checkpoint)
 {
     checkpoint->type = gbc_get_text(reader, GB_MAX_ID_LENGTH);
     checkpoint->schema = gbc_get_u32(reader);
@@ -63,9 +63,9 @@ static gb_status get_contents(gbc_reader *reader, gbc_checkpoint *checkpoint)
     return gbc_reader_end(reader, "the checkpoint");
 }
 
-gb_status gbc_checkpoint_read(const void *bytes, size_t size_bytes, gbc_checkpoint *checkpoint)
+gb_status gbc_checkpoint_read(const void *bytes, size_t size_bytes, gbc_saved_shard *checkpoint)
 {
-    *checkpoint = (gbc_checkpoint){0};
+    *checkpoint = (gbc_saved_shard){0};
     gbc_reader reader;
     GBC_TRY(gbc_reader_expect(&reader, bytes, size_bytes, GBC_FORM_ACTOR_CHECKPOINT));
     uint64_t checksum = 0;
@@ -84,9 +84,9 @@ gb_status gbc_checkpoint_read(const void *bytes, size_t size_bytes, gbc_checkpoi
     return status;
 }
 
-void gbc_checkpoint_free(gbc_checkpoint *checkpoint)
+void gbc_checkpoint_free(gbc_saved_shard *checkpoint)
 {
     gbc_senders_free(&checkpoint->senders);
     free(checkpoint->ids);
-    *checkpoint = (gbc_checkpoint){0};
+    *checkpoint = (gbc_saved_shard){0};
 }

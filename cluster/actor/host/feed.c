@@ -15,16 +15,16 @@ static uint64_t least(uint64_t one, uint64_t other)
     return one < other ? one : other;
 }
 
-static gbc_answer *answer_at(gbc_job *job, size_t offset)
+static gbc_reply_place *answer_at(gbc_job *job, size_t offset)
 {
-    return (gbc_answer *)(job->answers.bytes + offset);
+    return (gbc_reply_place *)(job->answers.bytes + offset);
 }
 
 /* An ask's tag is its shard, above the offset of its answer. */
 static void take_reply(gbc_host *host, const gb_result *result)
 {
     gbc_job *job = &host->shards[result->tag >> SHARD_SHIFT].job;
-    gbc_answer *answer = answer_at(job, result->tag & ((UINT64_C(1) << SHARD_SHIFT) - 1));
+    gbc_reply_place *answer = answer_at(job, result->tag & ((UINT64_C(1) << SHARD_SHIFT) - 1));
     answer->status = result->status;
     answer->code = result->status == GB_ERROR_HANDLER ? result->code : 0;
     if (result->size_bytes > 0) {
@@ -88,13 +88,13 @@ gb_status gbc_host_rest(gbc_host *host)
 /* Gives the offset of the first. */
 static gb_status add_answers(gbc_job *job, const gbc_run *run, uint32_t room_bytes, size_t *offset)
 {
-    const size_t stride_bytes = sizeof(gbc_answer) + gbc_padded(room_bytes);
+    const size_t stride_bytes = sizeof(gbc_reply_place) + gbc_padded(room_bytes);
     *offset = job->answers.size_bytes;
     if (!gbc_put_room(&job->answers, run->count * stride_bytes)) {
         return gbc_out_of_memory();
     }
     for (uint32_t i = 0; i < run->count; i++) {
-        *answer_at(job, *offset + i * stride_bytes) = (gbc_answer){
+        *answer_at(job, *offset + i * stride_bytes) = (gbc_reply_place){
             .index = run->first + i, .room_bytes = room_bytes, .status = GB_ERROR_DATA_LOST};
     }
     return GB_OK;
@@ -116,7 +116,7 @@ static gb_status offer_asks(gbc_host *host, gb_messages part, uint64_t first_tag
 static gb_status feed_messages(gbc_host *host, gbc_job *job, const gbc_run *run)
 {
     const gbc_host_handler *handler = &host->handlers[run->kind];
-    const size_t stride_bytes = sizeof(gbc_answer) + gbc_padded(handler->reply_bytes);
+    const size_t stride_bytes = sizeof(gbc_reply_place) + gbc_padded(handler->reply_bytes);
     size_t offset = 0;
     GBC_TRY(run->action == GBC_ASK ? add_answers(job, run, handler->reply_bytes, &offset) : GB_OK);
     const uint64_t first_tag = (uint64_t)job->entry->shard << SHARD_SHIFT | offset;
@@ -159,7 +159,7 @@ static gb_status reach(gbc_host *host, gbc_job *job, const gbc_run *run)
             ? gb_actor_read_batch(host->ring, run->ids, run->count, states, state_bytes, found)
             : gb_actor_release_batch(host->ring, run->ids, run->count, found);
     for (size_t i = 0; i < run->count; i++) {
-        gbc_answer *answer =
+        gbc_reply_place *answer =
             answer_at(job, offset + i * (sizeof *answer + gbc_padded(state_bytes)));
         answer->status = found[i] ? GB_OK : GB_ERROR_NOT_FOUND;
         memcpy(answer + 1, states + i * state_bytes, state_bytes);

@@ -153,7 +153,7 @@ uint64_t gbc_host_position(const gbc_host *host, uint32_t shard)
     return holds(host, shard) ? host->shards[shard].position : 0;
 }
 
-static gb_status restore(gbc_host *host, uint32_t index, gbc_checkpoint *saved)
+static gb_status restore(gbc_host *host, uint32_t index, gbc_saved_shard *saved)
 {
     if (strcmp(saved->type, host->type) != 0 || saved->schema != host->schema ||
         saved->state_bytes != host->state_bytes || saved->shard_count != host->shard_count ||
@@ -188,7 +188,7 @@ gb_status gbc_host_adopt(gbc_host *host, uint32_t shard, uint64_t epoch, const v
                        host->type, shard);
     }
     if (checkpoint) {
-        gbc_checkpoint saved;
+        gbc_saved_shard saved;
         GBC_TRY(gbc_checkpoint_read(checkpoint, size_bytes, &saved));
         const gb_status status = restore(host, shard, &saved);
         gbc_checkpoint_free(&saved);
@@ -204,7 +204,7 @@ gb_status gbc_host_adopt(gbc_host *host, uint32_t shard, uint64_t epoch, const v
 
 /* Writes a checkpoint of `saved->ids`. If some of those have no actor, it takes them out instead.
  */
-static gb_status try_to_write(gbc_host *host, gbc_checkpoint *saved, bool *found,
+static gb_status try_to_write(gbc_host *host, gbc_saved_shard *saved, bool *found,
                               gbc_writer *writer)
 {
     void *states = gbc_checkpoint_begin(writer, saved);
@@ -220,7 +220,7 @@ static gb_status try_to_write(gbc_host *host, gbc_checkpoint *saved, bool *found
     return GB_OK;
 }
 
-static gb_status write_checkpoint(gbc_host *host, gbc_held_shard *shard, gbc_checkpoint *saved,
+static gb_status write_checkpoint(gbc_host *host, gbc_held_shard *shard, gbc_saved_shard *saved,
                                   bool *found, gbc_writer *writer)
 {
     const size_t listed = saved->actor_count;
@@ -242,13 +242,13 @@ gb_status gbc_host_capture(gbc_host *host, uint32_t shard, gbc_writer *checkpoin
                        host->type);
     }
     gbc_held_shard *held = &host->shards[shard];
-    gbc_checkpoint saved = {.type = host->type,
-                            .schema = host->schema,
-                            .state_bytes = host->state_bytes,
-                            .shard_count = host->shard_count,
-                            .shard = shard,
-                            .position = held->position,
-                            .senders = held->senders};
+    gbc_saved_shard saved = {.type = host->type,
+                             .schema = host->schema,
+                             .state_bytes = host->state_bytes,
+                             .shard_count = host->shard_count,
+                             .shard = shard,
+                             .position = held->position,
+                             .senders = held->senders};
     GBC_TRY(gbc_id_set_list(&held->ids, &saved.ids, &saved.actor_count));
     bool *found = gbc_allocate(saved.actor_count + 1);
     const gb_status status =

@@ -39,7 +39,7 @@ static size_t fit_replies(const uint8_t *bytes, size_t size_bytes, size_t most_b
     }
     gbc_reader rest = {.next = bytes, .left_bytes = size_bytes};
     size_t end = 0;
-    for (gbc_reply reply;
+    for (gbc_actor_reply reply;
          gbc_next_reply(&rest, &reply) && size_bytes - rest.left_bytes <= most_bytes;) {
         end = size_bytes - rest.left_bytes;
     }
@@ -84,10 +84,10 @@ static gb_status flush_replies(gbc_host *host, const gbc_log_entry *entry,
 
 static void put_failure(gbc_host *host, gb_status status, const char *reason)
 {
-    gbc_put_reply(&host->replies, &(gbc_reply){.index = GBC_WHOLE_BATCH,
-                                               .status = status,
-                                               .size_bytes = (uint32_t)strlen(reason),
-                                               .bytes = reason});
+    gbc_put_reply(&host->replies, &(gbc_actor_reply){.index = GBC_WHOLE_BATCH,
+                                                     .status = status,
+                                                     .size_bytes = (uint32_t)strlen(reason),
+                                                     .bytes = reason});
 }
 
 gb_status gbc_host_refuse(gbc_host *host, const gbc_log_entry *entry, const gbc_batch_head *head,
@@ -102,13 +102,14 @@ gb_status gbc_host_refuse(gbc_host *host, const gbc_log_entry *entry, const gbc_
 static gb_status give_replies(gbc_host *host, const gbc_job *job)
 {
     for (size_t offset = 0; offset < job->answers.size_bytes;) {
-        const gbc_answer *answer = (const gbc_answer *)(job->answers.bytes + offset);
-        gbc_put_reply(&host->replies,
-                      &(gbc_reply){.index = answer->index,
-                                   .status = answer->status,
-                                   .code = answer->code,
-                                   .size_bytes = answer->status == GB_OK ? answer->room_bytes : 0,
-                                   .bytes = answer + 1});
+        const gbc_reply_place *answer = (const gbc_reply_place *)(job->answers.bytes + offset);
+        gbc_put_reply(
+            &host->replies,
+            &(gbc_actor_reply){.index = answer->index,
+                               .status = answer->status,
+                               .code = answer->code,
+                               .size_bytes = answer->status == GB_OK ? answer->room_bytes : 0,
+                               .bytes = answer + 1});
         offset += sizeof *answer + gbc_padded(answer->room_bytes);
     }
     return flush_replies(host, job->entry, &job->batch->head, job->batch->head.number, true);

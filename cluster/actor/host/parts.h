@@ -21,12 +21,12 @@
 #define GBC_NO_KIND UINT32_MAX
 
 /* The place for one reply. Room for its bytes follows, up to a multiple of 8. */
-typedef struct gbc_answer {
+typedef struct gbc_reply_place {
     uint32_t index;
     uint32_t room_bytes;
     gb_status status;
     int32_t code;
-} gbc_answer;
+} gbc_reply_place;
 
 /* A tell or a record from a handler. Its bytes follow likewise. */
 typedef struct gbc_sent {

@@ -213,7 +213,7 @@ void gbc_put_senders(gbc_writer *writer, const gbc_senders *senders)
 static bool are_replies(const void *bytes, size_t size_bytes)
 {
     gbc_reader reader = {.next = bytes, .left_bytes = size_bytes};
-    for (gbc_reply reply; gbc_next_reply(&reader, &reply);) {
+    for (gbc_actor_reply reply; gbc_next_reply(&reader, &reply);) {
     }
     return !reader.has_failed;
 }

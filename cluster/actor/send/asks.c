@@ -69,7 +69,7 @@ void gbc_caller_fail(gbc_caller *caller, size_t place, gb_status status, const c
     }
 }
 
-static void answer_caller(const gbc_ask *ask, const gbc_reply *reply, const char *words)
+static void answer_caller(const gbc_ask *ask, const gbc_actor_reply *reply, const char *words)
 {
     gbc_caller *caller = ask->caller;
     if (reply->status) {
@@ -91,7 +91,7 @@ static void answer_caller(const gbc_ask *ask, const gbc_reply *reply, const char
     }
 }
 
-static void fill_notice(const gbc_ask *ask, const gbc_reply *reply, const char *words)
+static void fill_notice(const gbc_ask *ask, const gbc_actor_reply *reply, const char *words)
 {
     gbc_notice *notice = ask->notice;
     notice->result.status = reply->status;
@@ -105,7 +105,8 @@ static void fill_notice(const gbc_ask *ask, const gbc_reply *reply, const char *
 }
 
 /* `words` are a failure's. The bundle is left for gbc_bundle_check. */
-static void end_ask(gbc_bundle *bundle, gbc_ask *ask, const gbc_reply *reply, const char *words)
+static void end_ask(gbc_bundle *bundle, gbc_ask *ask, const gbc_actor_reply *reply,
+                    const char *words)
 {
     gb_cluster_actors *actors = bundle->lane->actors;
     if (ask->caller) {
@@ -127,12 +128,12 @@ void gbc_asks_fail_bundle(gbc_bundle *bundle, gb_status status, const char *word
     gbc_ask *asks = asks_of(bundle, &count);
     for (size_t at = 0; at < count; at++) {
         if (is_open(&asks[at])) {
-            end_ask(bundle, &asks[at], &(gbc_reply){.status = status}, words);
+            end_ask(bundle, &asks[at], &(gbc_actor_reply){.status = status}, words);
         }
     }
 }
 
-static sentence explain(const gbc_reply *reply, const char *type, uint64_t actor)
+static sentence explain(const gbc_actor_reply *reply, const char *type, uint64_t actor)
 {
     sentence words;
     const int used =
@@ -153,11 +154,11 @@ static sentence explain(const gbc_reply *reply, const char *type, uint64_t actor
     return words;
 }
 
-static void give_reply(gbc_bundle *bundle, gbc_ask *ask, gbc_reply reply)
+static void give_reply(gbc_bundle *bundle, gbc_ask *ask, gbc_actor_reply reply)
 {
     static const char wrong_size[] = "the message has taken effect, but its reply has a wrong size";
     if (reply.status == GB_OK && reply.size_bytes != ask->reply_bytes) {
-        reply = (gbc_reply){
+        reply = (gbc_actor_reply){
             .status = GB_ERROR_DAMAGED, .bytes = wrong_size, .size_bytes = sizeof wrong_size - 1};
     }
     if (reply.status == GB_OK) {
@@ -176,7 +177,7 @@ static int compare_index(const void *index, const void *ask)
 }
 
 /* False if nothing awaits it. */
-static bool take_reply(gbc_bundle *bundle, const gbc_reply *reply)
+static bool take_reply(gbc_bundle *bundle, const gbc_actor_reply *reply)
 {
     if (bundle->awaited == 0) {
         return false;
@@ -230,7 +231,7 @@ void gbc_asks_take_replies(void *user, natsMsg *message)
     }
     gbc_lock(&actors->monitor);
     gbc_bundle *bundle = bundle_for(actors, &head);
-    for (gbc_reply reply; gbc_next_reply(&rest, &reply);) {
+    for (gbc_actor_reply reply; gbc_next_reply(&rest, &reply);) {
         actors->stats.dropped_replies += !bundle || !take_reply(bundle, &reply);
     }
     if (bundle) {
@@ -257,7 +258,7 @@ static void give_up(gbc_bundle *bundle, gbc_ask *ask, gb_status status)
                                  : "NATS ended the connection",
              fate);
     actors->stats.timeouts += is_timeout;
-    end_ask(bundle, ask, &(gbc_reply){.status = status}, words.text);
+    end_ask(bundle, ask, &(gbc_actor_reply){.status = status}, words.text);
 }
 
 void gbc_asks_give_up(gb_cluster_actors *actors, const gbc_caller *caller)

@@ -103,7 +103,7 @@ static void a_large_shard_leaves_and_comes_back_without_its_neighbours(void **st
     }
     assert_ok(catch_up(self));
     const saved before[] = {capture(self, 0), capture(self, 1)};
-    gbc_checkpoint read;
+    gbc_saved_shard read;
     assert_ok(gbc_checkpoint_read(before[0].bytes, before[0].size_bytes, &read));
     size_t expected = 0;
     for (uint64_t i = 0; i < IDS; i++) {

@@ -10,7 +10,7 @@
 
 static void assert_skipped(const worker *self, uint64_t number, gb_status status, const char *words)
 {
-    const gbc_reply reply = reply_to(self, number, GBC_WHOLE_BATCH);
+    const gbc_actor_reply reply = reply_to(self, number, GBC_WHOLE_BATCH);
     assert_int_equal(reply.status, status);
     assert_contains(formatted("%.*s", (int)reply.size_bytes, (const char *)reply.bytes), words);
     assert_contains(first_output(self, GBC_OUTPUT_WARNING)->bytes, words);

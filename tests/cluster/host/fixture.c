@@ -259,9 +259,9 @@ const gbc_output *first_output(const worker *self, gbc_output_kind kind)
     fail_test("there is no output of kind %d", kind);
 }
 
-gbc_reply reply_to(const worker *self, uint64_t number, uint32_t index)
+gbc_actor_reply reply_to(const worker *self, uint64_t number, uint32_t index)
 {
-    gbc_reply found = {0};
+    gbc_actor_reply found = {0};
     unsigned count = 0;
     for (const gbc_output *out = self->outputs; out < self->outputs + self->output_count; out++) {
         if (out->kind != GBC_OUTPUT_REPLY) {
@@ -272,7 +272,7 @@ gbc_reply reply_to(const worker *self, uint64_t number, uint32_t index)
         assert_ok(gbc_replies_read(out->bytes, out->size_bytes, &head, &rest));
         assert_string_equal(out->inbox, "inbox");
         assert_int_equal(head.shard, out->shard);
-        for (gbc_reply reply; head.number == number && gbc_next_reply(&rest, &reply);) {
+        for (gbc_actor_reply reply; head.number == number && gbc_next_reply(&rest, &reply);) {
             found = reply.index == index ? reply : found;
             count += reply.index == index;
         }
@@ -281,7 +281,7 @@ gbc_reply reply_to(const worker *self, uint64_t number, uint32_t index)
     return found;
 }
 
-uint64_t value_of(gbc_reply reply)
+uint64_t value_of(gbc_actor_reply reply)
 {
     if (reply.status != GB_OK || reply.size_bytes < sizeof(uint64_t)) {
         fail_test("the reply has %s and %u bytes", gb_status_name(reply.status), reply.size_bytes);
@@ -303,7 +303,7 @@ saved capture(const worker *self, uint32_t shard)
 purse purse_of(const worker *self, uint64_t id)
 {
     const saved bytes = capture(self, gbc_shard_of(id, SHARDS));
-    gbc_checkpoint checkpoint;
+    gbc_saved_shard checkpoint;
     assert_ok(gbc_checkpoint_read(bytes.bytes, bytes.size_bytes, &checkpoint));
     purse found = {.count = UINT64_MAX};
     for (size_t i = 0; i < checkpoint.actor_count; i++) {

@@ -82,8 +82,8 @@ size_t count_outputs(const worker *self, gbc_output_kind kind);
 const gbc_output *first_output(const worker *self, gbc_output_kind kind);
 
 /* The one reply to that entry of the batch with that number. */
-gbc_reply reply_to(const worker *self, uint64_t number, uint32_t index);
-uint64_t value_of(gbc_reply reply);
+gbc_actor_reply reply_to(const worker *self, uint64_t number, uint32_t index);
+uint64_t value_of(gbc_actor_reply reply);
 
 typedef struct saved {
     uint8_t *bytes; /* in scratch memory */

@@ -106,7 +106,7 @@ void owner_send(test_owner *owner, const char *subject, gbc_writer *writer)
     gbc_writer_free(writer);
 }
 
-void owner_reply(test_owner *owner, uint64_t number, gbc_reply reply)
+void owner_reply(test_owner *owner, uint64_t number, gbc_actor_reply reply)
 {
     const gbc_batch_head *head = &owner->batch->head;
     assert_true(gbc_is_inbox(owner->cluster, head->inbox));

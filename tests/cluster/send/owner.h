@@ -35,7 +35,7 @@ const gbc_batch *owner_next(test_owner *owner);
 const gbc_batch *owner_next_of(test_owner *owner, gbc_action action);
 
 /* To the batch with that number, on the shard and for the sender of the last. */
-void owner_reply(test_owner *owner, uint64_t number, gbc_reply reply);
+void owner_reply(test_owner *owner, uint64_t number, gbc_actor_reply reply);
 void owner_send(test_owner *owner, const char *subject, gbc_writer *writer); /* frees it */
 
 #endif

@@ -192,8 +192,8 @@ static void replies_and_records_have_these_bytes(void **state)
     (void)state;
     gbc_writer writer = {0};
     gbc_replies_begin(&writer, &(gbc_replies_head){3, 2, 5000, 9});
-    gbc_put_reply(&writer, &(gbc_reply){.index = 2, .bytes = "ok", .size_bytes = 2});
-    gbc_put_reply(&writer, &(gbc_reply){.index = 3, .status = GB_ERROR_HANDLER, .code = 404});
+    gbc_put_reply(&writer, &(gbc_actor_reply){.index = 2, .bytes = "ok", .size_bytes = 2});
+    gbc_put_reply(&writer, &(gbc_actor_reply){.index = 3, .status = GB_ERROR_HANDLER, .code = 404});
     assert_written(&writer, golden_replies, sizeof golden_replies);
     gbc_records_begin(&writer, &(gbc_records_head){3, 2, 78});
     gbc_put_record(&writer, &(gbc_record){.actor = 10, .tag = 6, .bytes = "hi", .size_bytes = 2});
@@ -248,7 +248,24 @@ static void only_an_answer_with_a_position_and_no_error_acknowledges(void **stat
     assert_contains(full.refusal, "maximum bytes exceeded");
     const gbc_answer unsure = answer_to("{\"error\":{\"code\":503,\"err_code\":10008}}");
     assert_true(!unsure.is_good && !unsure.is_unstored);
-    assert_false(answer_to("").is_good || answer_to("{}").is_good);
+    assert_true(answer_to("{\"state\":{\"last_seq\":0}}").is_good);
+    assert_int_equal(answer_to("{\"config\":{\"metadata\":{\"error\":\"\",\"last_seq\":\"9\"}},"
+                               "\"state\":{\"last_seq\":40}}")
+                         .position,
+                     40);
+    static const char *const others[] = {"",
+                                         "{}",
+                                         "[1]",
+                                         "{\"seq\":1",
+                                         "{\"seq\":0}",
+                                         "{\"seq\":-1}",
+                                         "{\"seq\":1e30}",
+                                         "{\"seq\":\"1\"}",
+                                         "{\"other\":{\"seq\":1}}",
+                                         "{\"error\" : {}, \"seq\":1}"};
+    for (size_t index = 0; index < COUNT_OF(others); index++) {
+        assert_false(answer_to(others[index]).is_good);
+    }
 }
 
 int main(void)

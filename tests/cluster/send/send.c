@@ -336,12 +336,12 @@ static uint64_t next_ask(void)
 static void reply_with(uint64_t number, uint32_t index, int64_t value)
 {
     owner_reply(&owner, number,
-                (gbc_reply){.index = index, .bytes = &value, .size_bytes = sizeof value});
+                (gbc_actor_reply){.index = index, .bytes = &value, .size_bytes = sizeof value});
 }
 
 static void refuse_with(uint64_t number, uint32_t index, gb_status status, int32_t code)
 {
-    owner_reply(&owner, number, (gbc_reply){.index = index, .status = status, .code = code});
+    owner_reply(&owner, number, (gbc_actor_reply){.index = index, .status = status, .code = code});
 }
 
 static void *play_owner(void *user)
@@ -356,7 +356,7 @@ static void *play_owner(void *user)
     reply_with(number, owner.run->first, 10);
     number = next_ask();
     owner_reply(&owner, number,
-                (gbc_reply){.index = owner.run->first, .bytes = "x", .size_bytes = 1});
+                (gbc_actor_reply){.index = owner.run->first, .bytes = "x", .size_bytes = 1});
     refuse_with(owner_next_of(&owner, GBC_READ)->head.number, GBC_WHOLE_BATCH, GB_ERROR_DATA_LOST,
                 0);
     number = owner_next_of(&owner, GBC_READ)->head.number;

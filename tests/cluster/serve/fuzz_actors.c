@@ -75,7 +75,7 @@ static bool read_replies(const uint8_t *bytes, size_t size_bytes)
     if (gbc_replies_read(bytes, size_bytes, &(gbc_replies_head){0}, &rest)) {
         return false;
     }
-    for (gbc_reply reply; gbc_next_reply(&rest, &reply);) {
+    for (gbc_actor_reply reply; gbc_next_reply(&rest, &reply);) {
         fuzz_touch(reply.bytes, reply.size_bytes);
     }
     return true;
@@ -95,7 +95,7 @@ static bool read_records(const uint8_t *bytes, size_t size_bytes)
 
 static bool read_checkpoint(const uint8_t *bytes, size_t size_bytes)
 {
-    gbc_checkpoint checkpoint;
+    gbc_saved_shard checkpoint;
     if (gbc_checkpoint_read(bytes, size_bytes, &checkpoint)) {
         return false;
     }
@@ -180,8 +180,8 @@ static void write_pack(gbc_writer *writer)
 
 static void put_replies(gbc_writer *writer)
 {
-    gbc_put_reply(writer, &(gbc_reply){.index = 2, .size_bytes = 2, .bytes = "ab"});
-    gbc_put_reply(writer, &(gbc_reply){.index = 3, .status = GB_ERROR_HANDLER, .code = 4});
+    gbc_put_reply(writer, &(gbc_actor_reply){.index = 2, .size_bytes = 2, .bytes = "ab"});
+    gbc_put_reply(writer, &(gbc_actor_reply){.index = 3, .status = GB_ERROR_HANDLER, .code = 4});
 }
 
 static void write_replies(gbc_writer *writer)
@@ -198,12 +198,12 @@ static void write_records(gbc_writer *writer)
 
 static void write_checkpoint(gbc_writer *writer)
 {
-    gbc_checkpoint checkpoint = {.type = "counter",
-                                 .state_bytes = 4,
-                                 .shard_count = 1,
-                                 .position = 9,
-                                 .actor_count = 2,
-                                 .ids = (uint64_t[]){5, 6}};
+    gbc_saved_shard checkpoint = {.type = "counter",
+                                  .state_bytes = 4,
+                                  .shard_count = 1,
+                                  .position = 9,
+                                  .actor_count = 2,
+                                  .ids = (uint64_t[]){5, 6}};
     gbc_writer replies = {0};
     put_replies(&replies);
     FUZZ_CHECK(!gbc_senders_note(&checkpoint.senders, &sample_head, 9, GBC_SECOND) &&
