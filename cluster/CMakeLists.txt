@@ -1,7 +1,8 @@
 # libgpubridge-cluster, which sees only the public headers. Each folder includes only those above it.
 pkg_check_modules(NATS IMPORTED_TARGET GLOBAL libnats>=3.4)
-if(NOT NATS_FOUND)
-  message(STATUS "Skipping the cluster library: it needs libnats-dev")
+pkg_check_modules(CJSON QUIET IMPORTED_TARGET GLOBAL libcjson)
+if(NOT NATS_FOUND OR NOT CJSON_FOUND)
+  message(STATUS "Skipping the cluster library: it needs libnats-dev and libcjson-dev")
   return()
 endif()
 
@@ -10,7 +11,8 @@ add_library(gpubridge_cluster_objects OBJECT)
 gpubridge_target_defaults(gpubridge_cluster_objects)
 target_include_directories(gpubridge_cluster_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(gpubridge_cluster_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
-target_link_libraries(gpubridge_cluster_objects PUBLIC PkgConfig::NATS Threads::Threads m)
+target_link_libraries(gpubridge_cluster_objects
+  PUBLIC PkgConfig::NATS PkgConfig::CJSON Threads::Threads m)
 
 # gpubridge_add_cluster_part(FOLDER sources...)
 function(gpubridge_add_cluster_part folder)

@@ -1,26 +1,33 @@
 /* What JetStream answers. */
 #include "actor/send/answer.h"
 
+#include <cJSON.h>
 #include <nats/nats.h>
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
-/* The start of the first value with that key, which is given with its quotes and its colon. Quotes
- * within a string are escaped, so nothing there can match. */
-static bool find(const char *json, size_t size_bytes, const char *key, char *value, size_t capacity)
+/* Up to here, JSON's numbers are exact. */
+#define MOST_POSITION 0x1p53
+
+static gbc_answer read_refusal(const cJSON *error)
 {
-    const char *found = memmem(json, size_bytes, key, strlen(key));
-    if (!found) {
-        return false;
-    }
-    found += strlen(key);
-    const size_t left = size_bytes - (size_t)(found - json);
-    const size_t length = left < capacity ? left : capacity - 1;
-    memcpy(value, found, length);
-    value[length] = 0;
-    return true;
+    const double code = cJSON_GetNumberValue(cJSON_GetObjectItem(error, "err_code"));
+    const char *words = cJSON_GetStringValue(cJSON_GetObjectItem(error, "description"));
+    gbc_answer answer = {.is_unstored = code == JSStreamStoreFailedErr};
+    snprintf(answer.refusal, sizeof answer.refusal, "the log's stream refuses: %s",
+             words ? words : "it gives no reason");
+    return answer;
+}
+
+static gbc_answer read_position(const cJSON *whole)
+{
+    const cJSON *state = cJSON_GetObjectItem(whole, "state");
+    const double position = cJSON_GetNumberValue(state ? cJSON_GetObjectItem(state, "last_seq")
+                                                       : cJSON_GetObjectItem(whole, "seq"));
+    /* A stream may be empty, but no message is its 0th. What is no number comes as a NaN. */
+    return position >= (state ? 0 : 1) && position <= MOST_POSITION
+               ? (gbc_answer){.is_good = true, .position = (uint64_t)position}
+               : (gbc_answer){.refusal = "the answer is not JetStream's"};
 }
 
 gbc_answer gbc_answer_read(const char *json, size_t size_bytes)
@@ -28,20 +35,9 @@ gbc_answer gbc_answer_read(const char *json, size_t size_bytes)
     if (size_bytes == 0) {
         return (gbc_answer){.is_unstored = true, .refusal = "the server has no stream for the log"};
     }
-    gbc_answer answer = {0};
-    char value[128];
-    if (find(json, size_bytes, "\"error\":", value, sizeof value)) {
-        answer.is_unstored = find(json, size_bytes, "\"err_code\":", value, sizeof value) &&
-                             strtol(value, NULL, 10) == JSStreamStoreFailedErr;
-        const bool has_words = find(json, size_bytes, "\"description\":\"", value, sizeof value);
-        value[has_words ? strcspn(value, "\"") : 0] = 0;
-        snprintf(answer.refusal, sizeof answer.refusal, "the log's stream refuses: %s", value);
-    } else if (find(json, size_bytes, "\"last_seq\":", value, sizeof value) ||
-               find(json, size_bytes, "\"seq\":", value, sizeof value)) {
-        answer.is_good = true;
-        answer.position = strtoull(value, NULL, 10);
-    } else {
-        snprintf(answer.refusal, sizeof answer.refusal, "the answer is not JetStream's");
-    }
+    cJSON *whole = cJSON_ParseWithLength(json, size_bytes);
+    const cJSON *error = cJSON_GetObjectItem(whole, "error");
+    const gbc_answer answer = error ? read_refusal(error) : read_position(whole);
+    cJSON_Delete(whole);
     return answer;
 }
