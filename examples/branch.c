@@ -65,7 +65,7 @@ static bool read_balances(void)
 {
     return gb_cluster_ask_batch(
                accounts, GB_DESC(gb_messages, .kind = balance, .count = ACCOUNTS, .ids = ids),
-               balances, sizeof *balances, NULL, PATIENCE_NS) == GB_OK;
+               balances, sizeof *balances, NULL, NULL, PATIENCE_NS) == GB_OK;
 }
 
 /* Each account gets its wage and pays another, which may be on another worker. The sums stay on

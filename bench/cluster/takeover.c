@@ -117,7 +117,7 @@ static void read_totals(const load *side, size_t count, int64_t *totals)
         gb_cluster_ask_batch(side->counters,
                              GB_DESC(gb_messages, .kind = side->add, .count = count, .ids = ids,
                                      .messages = zeros, .message_bytes = sizeof *zeros),
-                             totals, sizeof *totals, NULL, PATIENCE_NS));
+                             totals, sizeof *totals, NULL, NULL, PATIENCE_NS));
 }
 
 /* The first reading ends once every shard has an owner, and the second once none is behind. */

@@ -62,7 +62,7 @@ static void check_totals(const ours *side)
         gb_cluster_ask_batch(side->counters,
                              GB_DESC(gb_messages, .kind = side->add, .count = COUNTERS, .ids = ids,
                                      .messages = zeros, .message_bytes = sizeof *zeros),
-                             totals, sizeof *totals, NULL, PATIENCE_NS));
+                             totals, sizeof *totals, NULL, NULL, PATIENCE_NS));
     for (uint64_t id = 0; id < COUNTERS; id++) {
         check_total(side, id, totals[id]);
     }

@@ -206,14 +206,15 @@ GB_API gb_status gb_cluster_tell_batch(gb_cluster_actors *actors, const gb_messa
 GB_API gb_status gb_cluster_flush(gb_cluster_actors *actors, uint64_t timeout_ns);
 
 /* As gb_actor_ask, gb_actor_ask_batch, gb_actor_read_state and gb_actor_release. `code` may be
- * NULL, and gets a refusal's. After GB_ERROR_TIMEOUT the sentence says whether the message can
- * still take effect. GB_ERROR_DATA_LOST: it has taken effect, and its reply is lost. */
+ * NULL; with GB_ERROR_HANDLER it gets that refusal's. After GB_ERROR_TIMEOUT the sentence says
+ * whether the message can still take effect. GB_ERROR_DATA_LOST: it has taken effect, and its reply
+ * is lost. */
 GB_API gb_status gb_cluster_ask(gb_cluster_actors *actors, uint64_t id, gb_kind kind,
                                 const void *message, size_t message_bytes, void *reply,
                                 size_t reply_bytes, int32_t *code, uint64_t timeout_ns);
 GB_API gb_status gb_cluster_ask_batch(gb_cluster_actors *actors, const gb_messages *batch,
                                       void *replies, size_t reply_bytes, gb_status *statuses,
-                                      uint64_t timeout_ns);
+                                      int32_t *code, uint64_t timeout_ns);
 GB_API gb_status gb_cluster_read_state(gb_cluster_actors *actors, uint64_t id, void *state,
                                        size_t state_bytes, uint64_t timeout_ns);
 GB_API gb_status gb_cluster_release_actor(gb_cluster_actors *actors, uint64_t id,

@@ -270,6 +270,7 @@ def test_batches_come_from_arrays(accounts):
         accounts.ask_batch([1000, 1001], "pay", [(1002, 1), (1002, 1)])
     assert list(refusal.value.statuses) == [gb.HandlerError.status, 0]
     assert refusal.value.replies["balance"][1] == 49
+    assert refusal.value.code == -7
 
 
 def test_asks_are_awaited(accounts):

@@ -75,7 +75,7 @@ static gb_status ask_batch(void *handle, const gb_messages *batch, void *replies
 {
     refusal = 0;
     return gbpy_library.cluster_ask_batch(actors_of(handle), batch, replies, reply_bytes, statuses,
-                                          timeout_ns);
+                                          &refusal, timeout_ns);
 }
 
 static gb_status post_asks(void *handle, const gb_messages *batch, uint64_t timeout_ns,

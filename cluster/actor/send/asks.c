@@ -80,7 +80,7 @@ static void answer_caller(const gbc_ask *ask, const gbc_actor_reply *reply, cons
     if (reply->status == GB_OK && caller->replies && ask->reply_bytes > 0) {
         memcpy(caller->replies + ask->place * ask->reply_bytes, reply->bytes, ask->reply_bytes);
     }
-    if (reply->status == GB_ERROR_HANDLER && caller->code) {
+    if (reply->status == GB_ERROR_HANDLER && caller->code && caller->failed_place == ask->place) {
         *caller->code = reply->code;
     }
     if (--caller->awaited == 0) {

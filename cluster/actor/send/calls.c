@@ -274,12 +274,13 @@ gb_status gb_cluster_ask(gb_cluster_actors *actors, uint64_t id, gb_kind kind, c
 }
 
 gb_status gb_cluster_ask_batch(gb_cluster_actors *actors, const gb_messages *batch, void *replies,
-                               size_t reply_bytes, gb_status *statuses, uint64_t timeout_ns)
+                               size_t reply_bytes, gb_status *statuses, int32_t *code,
+                               uint64_t timeout_ns)
 {
     request sending = {.action = GBC_ASK, .patience = {.timeout_ns = timeout_ns}};
     GBC_TRY(read_batch(actors, batch, &sending));
     GBC_TRY(check_replies(actors, &sending, replies, reply_bytes));
-    return ask_and_wait(actors, &sending, replies, statuses, NULL);
+    return ask_and_wait(actors, &sending, replies, statuses, code);
 }
 
 gb_status gb_cluster_read_state(gb_cluster_actors *actors, uint64_t id, void *state,

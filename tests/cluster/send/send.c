@@ -385,7 +385,7 @@ static void each_waiting_call_gets_its_own_reply_or_refusal(void **state)
     gb_status statuses[3];
     const gb_messages *batch = GB_DESC(gb_messages, .count = 3, .ids = (uint64_t[]){1, 2, 3},
                                        .messages = amounts, .message_bytes = sizeof *amounts);
-    assert_fails(gb_cluster_ask_batch(actors, batch, totals, 8, statuses, PATIENCE_NS),
+    assert_fails(gb_cluster_ask_batch(actors, batch, totals, 8, statuses, NULL, PATIENCE_NS),
                  GB_ERROR_HANDLER, "actor 2 ");
     assert_true(statuses[0] == GB_OK && statuses[1] == GB_ERROR_HANDLER && statuses[2] == GB_OK);
     assert_true(totals[0] == 10 && totals[2] == 30);

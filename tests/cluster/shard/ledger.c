@@ -235,7 +235,7 @@ static bool all_have_had(ledger_load *load, uint64_t least, uint64_t most)
     }
     const gb_status status = gb_cluster_ask_batch(
         load->reader, GB_DESC(gb_messages, .kind = load->peek, .count = ACTORS, .ids = ids), books,
-        sizeof *books, NULL, PATIENCE_NS);
+        sizeof *books, NULL, NULL, PATIENCE_NS);
     assert_ok(status);
     uint64_t finished = UINT64_MAX;
     for (size_t id = 0; id < ACTORS; id++) {
