@@ -18,10 +18,11 @@ enum { LOOK_MS = 200 };
 static atomic_bool is_told_to_end;
 
 /* A handler and not a mask, since a driver's threads may be there already, and since the first
- * process of a container is not ended by a signal that it does not handle. */
+ * process of a container is not ended by a signal that it does not handle. SIGTERM often comes
+ * twice: to the process group, and from a wrapper that passes it on. */
 static void on_signal(int number)
 {
-    if (atomic_exchange(&is_told_to_end, true)) {
+    if (atomic_exchange(&is_told_to_end, true) && number == SIGINT) {
         _exit(128 + number);
     }
 }
@@ -142,7 +143,7 @@ static gb_status wait_for_the_end(const connection *link, const char *name)
         poll(NULL, 0, LOOK_MS); /* a signal cuts it short */
     }
     /* Not to standard output, whose reader may have wanted only the first line. */
-    fprintf(stderr, "gpubridge: %s is draining; another signal ends it at once\n", name);
+    fprintf(stderr, "gpubridge: %s is draining; Ctrl-C ends it at once\n", name);
     return GB_OK;
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -77,13 +78,16 @@ class ServeTest(ClusterTest):
         self.fails(f"serve {self.nats} --name alpha", "alpha is running already", timeout=60)
         self.end(worker)
 
-    def test_a_second_signal_ends_a_drain_that_cannot_finish(self):
+    def test_only_an_interrupt_ends_a_drain_that_cannot_finish(self):
         server = self.start_server()
         worker = self.serve(f"--nats {server.url} --lease 60s")
         server.process.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, server.process.pid, os.WSTOPPED)
         worker.terminate()
         eventually(lambda: "is draining" in worker.log.read_text())
+        worker.terminate()
+        status = Path(f"/proc/{worker.pid}/status")
+        eventually(lambda: re.search(r"ShdPnd:\s0+\n", status.read_text()))
         self.end(worker, signal.SIGINT, status=128 + signal.SIGINT)
 
     def test_bad_input_is_refused(self):
