@@ -65,8 +65,11 @@ static gb_status read_secret(const char *option, const char *path, secret *room,
     if (length > MOST_SECRET_BYTES) {
         return REFUSE("--%s: the file has more than %d bytes", option, MOST_SECRET_BYTES);
     }
-    const size_t end = strcspn(room->text, "\r\n");
+    size_t end = strcspn(room->text, "\r\n");
     const bool is_one_line = end + strspn(room->text + end, " \t\r\n") == length;
+    while (end > 0 && strchr(" \t", room->text[end - 1]) != NULL) {
+        end--;
+    }
     room->text[end] = '\0';
     *value = room->text + (strncmp(room->text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
     return **value != '\0' && is_one_line

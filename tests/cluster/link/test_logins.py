@@ -32,7 +32,7 @@ class SecretsTest(ClusterTest):
 class LoginTest(SecretsTest):
     def test_a_password_comes_from_a_file_the_environment_or_the_url(self):
         server = self.start_server(users(PASSWORD))
-        for saved in ("{}", "{}\n \n", "\ufeff{}\r\n"):
+        for saved in ("{}", "{} \t\n \n", "\ufeff{}\r\n"):
             Path("password").write_bytes(saved.format(PASSWORD).encode())
             self.connects(server.url, "--user", "ann", "--password-file", "password")
         self.connects(f"nats://ann:{PASSWORD}@{server.address}")
