@@ -133,6 +133,11 @@ static gb_status explain_failure(natsStatus status, const gb_cluster_desc *desc,
     case NATS_SECURE_CONNECTION_WANTED:
         return gb_fail(usual, "cannot %s: TLS is asked for, and the server has none", what);
     case NATS_SSL_ERROR:
+        if (strstr(gb_last_error(), "(null)") || strstr(gb_last_error(), "unexpected eof")) {
+            /* OpenSSL has found no fault: the socket was closed. */
+            return gb_fail(GB_ERROR_TRANSIENT, "cannot %s: the server hung up in the TLS handshake",
+                           what);
+        }
         return gb_fail(usual, "%s; check the TLS authority, the server's name and any certificate",
                        gb_last_error());
     case NATS_CONNECTION_CLOSED:

@@ -2,7 +2,9 @@
 
 import json
 import signal
+import socket
 import tempfile
+import threading
 from pathlib import Path
 from urllib.parse import quote
 
@@ -166,6 +168,18 @@ class TlsTest(SecretsTest):
         self.is_refused(server.url, *self.shows("stranger"), saying="certificate")
         self.is_refused(server.url, *self.shows("elsewhere", "server"), saying="and its key")
         self.is_refused(server.url, "--tls-key", "cpu.yaml", saying="go together")
+
+    def test_a_server_that_ends_in_the_handshake_is_not_a_bad_certificate(self):
+        listener = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+
+        def hang_up():
+            with listener.accept()[0] as peer:
+                peer.sendall(b'INFO {"tls_required": true}\r\n')
+                peer.recv(65536)
+
+        threading.Thread(target=hang_up, daemon=True).start()
+        url = f"tls://127.0.0.1:{listener.getsockname()[1]}"
+        self.fails(f"cluster --nats {url}", "hung up in the TLS handshake")
 
     def test_plain_text_never_takes_the_place_of_tls(self):
         server = self.start_server(self.tls("server"))
