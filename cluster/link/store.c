@@ -110,6 +110,10 @@ gb_status gbc_stream_ensure(gb_cluster *cluster, jsStreamConfig *config)
         config->Replicas = cluster->replicas;
         status = GBC_SHIELDED(js_AddStream(&info, cluster->streams, config, NULL, &code));
     }
+    if (info && info->Config->Replicas < cluster->replicas) {
+        gbc_log(cluster, GB_LOG_WARN, "the stream %s exists, and keeps its replicas: %d, not %u",
+                config->Name, (int)info->Config->Replicas, cluster->replicas);
+    }
     const bool is_written = info && info->State.LastSeq > 0;
     jsStreamInfo_Destroy(info);
     if (status && code != JSStreamNameExistErr) {

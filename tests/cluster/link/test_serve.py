@@ -73,6 +73,11 @@ class ServeTest(ClusterTest):
         self.assertNotIn("alpha", self.output("devices"))
         self.end(worker)
 
+    def test_a_stream_with_fewer_replicas_than_are_asked_for_is_pointed_out(self):
+        options = f"{self.nats} --lease 60s --only kernels"
+        self.assertNotIn("replicas", self.end(self.serve(options)))
+        self.assertIn("replicas: 1, not 3", self.end(self.serve(f"{options} --replicas 3")))
+
     def test_a_name_in_use_is_refused(self):
         worker = self.serve(f"{self.nats} --name alpha --lease 2s")
         self.fails(f"serve {self.nats} --name alpha", "alpha is running already", timeout=60)
