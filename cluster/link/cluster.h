@@ -35,6 +35,7 @@ struct gb_cluster {
     atomic_size_t window_bytes;
     /* When JetStream last failed this node while the server was there, as in an election. */
     _Atomic uint64_t troubled_at_ns;
+    atomic_bool has_elections; /* a bucket has been found to have several replicas */
 
     /* Hashes of buckets that have been found written since the last reconnection. */
     _Atomic uint64_t buckets_seen[GBC_BUCKETS_SEEN];

@@ -93,6 +93,9 @@ static gb_status check_bucket(gb_cluster *cluster, const char *bucket, jsOptions
     if (status && code != JSStreamNotFoundErr) {
         return gbc_stream_fail(status, code, "read the cluster's records");
     }
+    if (info && info->Config->Replicas > 1) {
+        cluster->has_elections = true;
+    }
     const bool is_written = info && info->State.LastSeq > 0;
     jsStreamInfo_Destroy(info);
     *seen = is_written ? mark : 0;

@@ -43,6 +43,7 @@ struct gbc_roster {
     follower *followers;
     bool is_stale; /* revisions have gone back */
     uint64_t warn_after_ns;
+    uint64_t doubt_until_ns; /* a lease that looked old may only have been held up by an election */
     bool is_stopping;
 };
 
@@ -136,6 +137,15 @@ static void warn_of_unreadable(gbc_roster *roster, const char *name)
     }
 }
 
+/* For a lease that looks old. A node that has just connected cannot have seen an election. */
+static void note_doubt(gbc_roster *roster, const gbc_entry *entry, const gbc_announcement *last)
+{
+    if (roster->cluster->has_elections && last->standing == GBC_SERVING &&
+        !looks_old(roster, entry, last->lease_ns + LONGEST_GRACE_NS)) {
+        roster->doubt_until_ns = gbc_deadline_after(roster->cluster->timeout_ns);
+    }
+}
+
 static void hear(void *user, const gbc_entry *entry)
 {
     gbc_roster *roster = user;
@@ -157,6 +167,9 @@ static void hear(void *user, const gbc_entry *entry)
         worker->heard_at_ns = gbc_now_ns();
         worker->is_alive =
             announcement->standing != GBC_GONE && !looks_old(roster, entry, announcement->lease_ns);
+        if (!worker->is_alive) {
+            note_doubt(roster, entry, announcement);
+        }
         announcement = NULL;
         if (worker->is_alive || was_alive) {
             tell_followers(roster, worker);
@@ -273,9 +286,29 @@ static gb_status read_bucket(gbc_roster *roster, const char *pattern)
     return status;
 }
 
+static bool is_empty_but_in_doubt(gbc_roster *roster)
+{
+    gbc_lock(&roster->monitor);
+    const member *worker = roster->members;
+    while (worker && !worker->is_alive) {
+        worker = worker->next;
+    }
+    const bool is_in_doubt = !worker && gbc_now_ns() < roster->doubt_until_ns;
+    gbc_unlock(&roster->monitor);
+    return is_in_doubt;
+}
+
 gb_status gbc_roster_refresh(gbc_roster *roster)
 {
-    return read_bucket(roster, "*");
+    GBC_TRY(read_bucket(roster, "*"));
+    if (is_empty_but_in_doubt(roster)) {
+        gbc_log(roster->cluster, GB_LOG_INFO, "waiting for workers whose leases have just run out");
+    }
+    while (is_empty_but_in_doubt(roster)) {
+        nats_Sleep(gbc_milliseconds(LONGEST_SLEEP_NS));
+        GBC_TRY(read_bucket(roster, "*"));
+    }
+    return GB_OK;
 }
 
 gb_status gbc_roster_listen(gbc_roster *roster)

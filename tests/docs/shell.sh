@@ -89,6 +89,8 @@ await_words() {
     ! grep -qsF "$1" "${@:2}" || return 0
     sleep 0.1
   done
+  echo "'$1' never came in ${*:2}" >&2
+  return 1
 }
 
 # says WORDS...: the last example printed each of them.

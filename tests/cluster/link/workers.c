@@ -285,6 +285,44 @@ static void records_that_cannot_be_read_hide_no_other_worker(void **state)
     assert_ok(gb_runtime_destroy(runtime));
 }
 
+static void put_lease_for(gb_cluster *cluster, uint64_t lease_ns, uint64_t revision)
+{
+    const gbc_announcement lease = {.standing = GBC_SERVING, .lease_ns = lease_ns, .version = ""};
+    gbc_writer value = {0};
+    gbc_announcement_write(&lease, &value);
+    assert_ok(gbc_bucket_swap(cluster, GBC_WORKERS_BUCKET, "w", &value, PATIENCE_NS, &revision));
+    gbc_writer_free(&value);
+}
+
+static void renew_when_awaited(void *cluster, gb_log_level level, const char *component,
+                               const char *message)
+{
+    (void)level;
+    (void)component;
+    if (strstr(message, "waiting for workers")) {
+        put_lease_for(cluster, GBC_LONGEST_LEASE_NS, 1);
+    }
+}
+
+static void a_new_client_waits_for_a_renewal_that_an_election_may_have_held_up(void **state)
+{
+    (void)state;
+    gb_cluster *worker = connect_to(server.url, "elected");
+    gb_cluster *client = NULL;
+    assert_ok(gb_cluster_connect(GB_DESC(gb_cluster_desc, .url = server.url, .name = "elected",
+                                         .timeout_ns = PATIENCE_NS, .log = renew_when_awaited,
+                                         .log_user = worker, .log_level = GB_LOG_INFO),
+                                 &client));
+    client->has_elections = true;
+    assert_ok(gbc_bucket_ensure(worker, GBC_WORKERS_BUCKET, 0));
+    put_lease_for(worker, GBC_SHORTEST_LEASE_NS, 0);
+    nats_Sleep(gbc_milliseconds(GBC_SHORTEST_LEASE_NS) + 10);
+    assert_true(lists(worker, "")); /* one server has no elections */
+    assert_true(lists(client, "w:? "));
+    gb_cluster_release(client);
+    gb_cluster_release(worker);
+}
+
 int main(int count, char **arguments)
 {
     if (count == 3) {
@@ -302,6 +340,7 @@ int main(int count, char **arguments)
         cmocka_unit_test(a_worker_whose_name_was_taken_while_it_was_stopped_waits_for_it),
         cmocka_unit_test(an_announcement_keeps_its_bytes),
         cmocka_unit_test(records_that_cannot_be_read_hide_no_other_worker),
+        cmocka_unit_test(a_new_client_waits_for_a_renewal_that_an_election_may_have_held_up),
     };
     server_start(&server, "");
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);

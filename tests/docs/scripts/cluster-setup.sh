@@ -71,7 +71,7 @@ done
 # The one that leads the bucket of workers, whose loss holds up every lease.
 [[ $printed =~ \"leader\":\"s([0-2])\" ]]
 kill -KILL "${servers[BASH_REMATCH[1]]}"
-# Until the worker has renewed its lease, a new client has none. It has sent no message by then.
+# On a busy machine a client may give up on the worker's renewal. It has sent no message by then.
 for _ in {1..600}; do
   ! printed=$(./client 2>&1) || break
   says "triple"
