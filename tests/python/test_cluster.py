@@ -31,10 +31,10 @@ names = (f"test{number}" for number in itertools.count())
 
 
 class Server:
-    def __init__(self, folder):
+    def __init__(self, folder, settings=("--auth", TOKEN)):
         log = folder / "log"
         log.touch()
-        options = ["-a", "127.0.0.1", "-p", "-1", "-js", "-sd", folder, "-l", log, "--auth", TOKEN]
+        options = ["-a", "127.0.0.1", "-p", "-1", "-js", "-sd", folder, "-l", log, *settings]
         self.process = subprocess.Popen(["setpriv", "--pdeathsig=KILL", "nats-server", *options])
         until(lambda: "Server is ready" in log.read_text() or self.process.poll() is not None)
         self.url = "nats://" + re.search(r"client connections on (\S+)", log.read_text())[1]
@@ -142,6 +142,24 @@ def test_no_repr_traceback_or_log_shows_a_secret(server, cluster, caplog):
     assert TOKEN not in repr(cluster) + repr(vars(cluster))
     with pytest.raises(TypeError, match="no copy or pickle"):
         pickle.dumps(cluster)
+
+
+def test_a_password_and_certificates_are_taken(tmp_path):
+    pem, key, settings = tmp_path / "own.pem", tmp_path / "own.key", tmp_path / "settings"
+    request = "req -x509 -newkey ed25519 -noenc -subj /CN=own -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(["openssl", *request.split(), "-out", pem, "-keyout", key], check=True)
+    settings.write_text(f"""
+        tls {{ cert_file: "{pem}", key_file: "{key}", ca_file: "{pem}", verify: true, timeout: 60 }}
+        authorization {{ user: ann, password: "hunter2", timeout: 60 }}""")
+    login = {"user": "ann", "password": "hunter2", "timeout": 60}
+    shown = {"certificate_file": pem, "key_file": str(key)}
+    with Server(tmp_path, ["-c", settings]) as server:
+        with Cluster(server.url, ca_file=pem, **login, **shown) as cluster:
+            assert cluster.workers() == ()
+        with pytest.raises(gb.InvalidArgumentError, match="self-signed"):
+            Cluster(server.url, **login, **shown)
+        with pytest.raises(gb.InvalidArgumentError, match="a user's JWT and seed"):
+            Cluster(server.url, ca_file=pem, credentials_file=settings, timeout=60, **shown)
 
 
 def test_bad_settings_are_refused(server, cluster, host):
