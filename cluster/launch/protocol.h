@@ -6,7 +6,8 @@
  *
  *   list       -> catalog, or refusal
  *   open       -> opened, or refusal. Again with the same token and reply subject: the same answer
- *   heartbeat  -> refusal if there is no such session, and otherwise nothing
+ *   heartbeat  -> refusal if there is no such session, opened if it is in the middle of taking a
+ *                 request, and otherwise nothing
  *   close      -> nothing
  *
  * At the session's own GBC_SESSION_SUBJECT:

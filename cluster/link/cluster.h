@@ -33,6 +33,8 @@ struct gb_cluster {
     _Atomic uint64_t connected_at_ns;
     /* What the copies of all sessions have unanswered. It orders nothing. */
     atomic_size_t window_bytes;
+    /* Those that were lost with launches in flight. */
+    _Atomic uint64_t interrupted_sessions;
     /* When JetStream last failed this node while the server was there, as in an election. */
     _Atomic uint64_t troubled_at_ns;
     atomic_bool has_elections; /* a bucket has been found to have several replicas */

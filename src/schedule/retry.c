@@ -215,7 +215,8 @@ void gbi_retry_running(gbi_task *task)
     launch->fault = NULL;
     launch->shares_fault = false;
     /* A batch has one fence, so only a launch that goes alone can be told from its neighbours. */
-    launch->goes_alone = launch->suspicions != 0 || task->device->loss == NULL;
+    launch->goes_alone =
+        launch->suspicions != 0 || launch->has_lost_a_machine || task->device->loss == NULL;
     if (!may_retry) {
         give_up(task, failure);
     } else if (stays) {
@@ -235,16 +236,30 @@ void gbi_suspect(const gbi_task *task, const gbi_failure *failure)
     }
 }
 
+/* Machines die of many things, and none says of what. So a launch is forgiven one. */
+static gb_status note_cause(gbi_task *task, const gbi_failure *failure)
+{
+    gbi_launch *launch = &task->as.launch;
+    const gb_device *device = task->device;
+    if (failure->status != GB_ERROR_DEVICE_LOST || device->loss == NULL) {
+        return failure->status;
+    }
+    if (!gbi_is_remote(device) || !launch->has_run || launch->kernel->is_trusted) {
+        return device->loss_cause;
+    }
+    const bool is_again = launch->has_lost_a_machine;
+    launch->has_lost_a_machine = true;
+    return is_again ? GB_ERROR_DEVICE_FAULT : device->loss_cause;
+}
+
 void gbi_launch_fault(gbi_task *task, gbi_failure *failure)
 {
     gbi_launch *launch = &task->as.launch;
     const gb_device *device = task->device;
-    const gb_status cause = failure->status == GB_ERROR_DEVICE_LOST && device->loss != NULL
-                                ? device->loss_cause
-                                : failure->status;
     if (launch->fault != NULL) {
         return;
     }
+    const gb_status cause = note_cause(task, failure);
     if (!gbi_casts_suspicion(cause) || !launch->has_run || gbi_is_cpu(device)) {
         launch->fault = gbi_failure_retain(failure);
         return;
@@ -253,7 +268,7 @@ void gbi_launch_fault(gbi_task *task, gbi_failure *failure)
     if (!launch->kernel->is_trusted) {
         gbi_suspect(task, failure);
         gb_fail(cause, SUSPICION, failure->sentence, launch->kernel->id);
-        launch->suspicions += device->loss != NULL;
+        launch->suspicions = (uint8_t)(launch->suspicions + (device->loss != NULL));
     }
     launch->fault = gbi_failure_capture(cause);
 }

@@ -52,11 +52,13 @@ static void run_in_background(gbi_job *job)
     gbi_unlock(&scheduler->context->lock);
 }
 
-/* Whether a thread that did not ask to block should do the step all the same. */
+/* Whether a thread that did not ask to block should do the step all the same. One that launches for
+ * another machine has that machine's messages to take. */
 static bool suits_caller(const gbi_task *task)
 {
     return task->kind == GBI_TASK_LAUNCH && gbi_is_cpu(task->device) &&
-           (task->as.launch.is_tiny || task->scheduler->context->cpu_workers.max_threads == 1);
+           (task->as.launch.is_tiny || (task->scheduler->context->cpu_workers.max_threads == 1 &&
+                                        !task->as.launch.booking.is_for_client));
 }
 
 /* One thread would do the parts of a split launch one after another. */

@@ -136,10 +136,12 @@ gb_status gbi_task_create_bare_launch(gbi_scheduler *scheduler, gb_kernel *kerne
     launch->excuse = launch->fault = NULL;
     launch->entry = NULL;
     launch->has_run = launch->goes_alone = launch->shares_fault = launch->is_in_doubt = false;
+    launch->has_lost_a_machine = false;
     launch->step = NULL;
     launch->crew = NULL;
     launch->is_executing = false;
-    launch->suspicions = launch->recorded_count = launch->shaped_dimensions = 0;
+    launch->suspicions = 0;
+    launch->recorded_count = launch->shaped_dimensions = 0;
     launch->slices_sent = 0;
     launch->part = (gbi_part){0};
     launch->retry = (gbi_retry_rule){0};

@@ -87,7 +87,8 @@ typedef struct gbi_launch {
     bool goes_alone;         /* with nothing else in flight on its device */
     bool shares_fault;       /* with an earlier launch of its batch */
     bool is_in_doubt;        /* its `fault` is that of one launch or another in a recording */
-    uint32_t suspicions;     /* lost devices that it may have been the cause of */
+    bool has_lost_a_machine; /* it was in flight on a remote device that died */
+    uint8_t suspicions;      /* lost devices that it may have been the cause of */
 } gbi_launch;
 
 typedef struct gbi_host_access {

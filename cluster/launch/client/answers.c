@@ -186,6 +186,9 @@ void gbc_session_hear(void *user, natsMsg *message)
     /* The server says that nobody listens also while the worker is only reconnecting. */
     if (!session->loss && !natsMsg_IsNoResponders(message)) {
         session->heard++;
+        session->outlived = session->cluster->interrupted_sessions;
+        has_news = session->is_challenged;
+        session->is_challenged = false;
         if (take(session, natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message),
                  &has_news) != GB_OK) {
             gbc_session_lose(session, GB_ERROR_DEVICE_LOST, "is not understood: %s",

@@ -73,7 +73,8 @@ static void tick(keeper *self, uint64_t now_ns)
 
     const uint64_t passed_ns = now_ns - self->ticked_at_ns;
     const bool is_silent = session->heard == self->heard;
-    const bool is_idle = session->awaited_slots == 0 && session->numbered == self->numbered;
+    const bool is_awaited = session->awaited_slots != 0 || session->is_challenged;
+    const bool is_idle = !is_awaited && session->numbered == self->numbered;
     self->ticked_at_ns = now_ns;
     self->heard = session->heard;
     self->numbered = session->numbered;
@@ -89,12 +90,11 @@ static void tick(keeper *self, uint64_t now_ns)
                          (double)self->silence_ns / GBC_SECOND);
         return;
     }
-    if (session->awaited_slots == 0 || !is_connected) {
+    if (!is_awaited || !is_connected) {
         self->doubt_ns = TICK_NS;
     }
     const uint64_t since_beat_ns = now_ns - self->beat_at_ns;
-    const bool is_in_doubt =
-        is_silent && session->awaited_slots != 0 && since_beat_ns >= self->doubt_ns;
+    const bool is_in_doubt = is_silent && is_awaited && since_beat_ns >= self->doubt_ns;
     session->is_dozing = is_idle;
     if (since_beat_ns >= self->rest_ns && is_idle) {
         tidy(session);

@@ -184,7 +184,7 @@ static bool finish_here(remote_queue *self, const gb_batch *batch)
 
 static gb_status submit(remote_queue *self, const gb_batch *batch)
 {
-    GBC_TRY(gbc_session_check(self->session));
+    GBC_TRY(gbc_session_check_alive(self->session));
     gbc_errand *errand = &self->errands[batch->value % GB_MAX_BATCHES_IN_FLIGHT];
     gbc_errand_clear(errand);
     if (finish_here(self, batch)) {

@@ -123,6 +123,7 @@ void gbc_session_lose(gbc_session *session, gb_status status, const char *format
     va_end(arguments);
     session->loss = status;
     session->cluster->window_bytes -= session->window_bytes;
+    session->cluster->interrupted_sessions += session->figures.launches != 0;
     session->figures.is_lost = true;
     gbc_wake_all(&session->monitor);
     gbc_session_ring(session);
@@ -133,6 +134,17 @@ gb_status gbc_session_check(const gbc_session *session)
     return session->loss ? gb_fail(session->loss, "the worker %s %s", session->worker.text,
                                    session->loss_sentence)
                          : GB_OK;
+}
+
+gb_status gbc_session_check_alive(gbc_session *session)
+{
+    while (!session->loss && session->outlived != session->cluster->interrupted_sessions) {
+        session->is_challenged = true;
+        session->is_dozing = false;
+        gbc_session_ring(session);
+        gbc_wait_until(&session->monitor, GB_WAIT_FOREVER);
+    }
+    return gbc_session_check(session);
 }
 
 gb_status gbc_session_wait(gbc_session *session, const gbc_errand *errand, uint64_t timeout_ns)

@@ -70,7 +70,9 @@ typedef struct gbc_session {
     bool is_dozing; /* the keeper has seen nothing awaited, and sleeps until the next heartbeat */
     gb_status loss; /* once it is set, no errand is touched again */
     char loss_sentence[1024];
-    uint64_t heard; /* counts what has come from the worker */
+    uint64_t heard;     /* counts what has come from the worker */
+    uint64_t outlived;  /* the cluster's `interrupted_sessions`, when something last came */
+    bool is_challenged; /* a thread waits for anything at all to come */
     gbc_session_figures figures;
     gbc_handle_set buffers;
     gbc_handle_set kernels;
@@ -104,6 +106,12 @@ void gbc_session_destroy(gbc_session *session);
 void gbc_session_lose(gbc_session *session, gb_status status, const char *format, ...) GB_PRINTF(3);
 /* With the lock held: the loss and its sentence, if there is one. */
 gb_status gbc_session_check(const gbc_session *session);
+
+/* With the lock held, which it may let go. As gbc_session_check, but if another session has been
+ * lost with launches in flight, it first waits to hear from this worker. The runtime suspects a
+ * launch that two workers have died with, so that must not be sent to one that went together with
+ * the first. */
+gb_status gbc_session_check_alive(gbc_session *session);
 
 /* GB_NOT_READY if the time runs out, and GB_OK if the errand has ended, with failures or without.
  */

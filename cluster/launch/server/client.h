@@ -33,6 +33,7 @@ struct gbc_client {
     gbc_end end;
     bool has_work;          /* some job is under way */
     atomic_bool has_spoken; /* since its thread last looked */
+    atomic_bool is_taking;  /* a request, behind which the session's heartbeats have to wait */
 
     gbc_monitor monitor; /* guards the rest, and keeps replies and pulses in order */
     bool is_refused;

@@ -56,7 +56,10 @@ static gb_status take_request(gbc_client *client, gbc_request *request)
                        request->slot);
     }
     client->answered &= ~bit;
-    GBC_TRY(gbc_job_start(&client->space, job, request));
+    client->is_taking = true;
+    const gb_status status = gbc_job_start(&client->space, job, request);
+    client->is_taking = false;
+    GBC_TRY(status);
     client->taken++;
     if (!gbc_job_poll(job)) {
         return answer(client, job);

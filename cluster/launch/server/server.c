@@ -260,6 +260,13 @@ static gb_status open_session(gbc_server *server, const gbc_open *open, const ch
     return gbc_client_note_life(client) ? GB_OK : refuse_unknown_session(server);
 }
 
+static void send_terms(gbc_server *server, const char *inbox, const gbc_opened *terms)
+{
+    gbc_writer writer = {0};
+    gbc_opened_write(terms, &writer);
+    send_and_free(server, inbox, &writer);
+}
+
 static gb_status take_open(gbc_server *server, const gbc_letter *letter)
 {
     gbc_open open;
@@ -275,9 +282,7 @@ static gb_status take_open(gbc_server *server, const gbc_letter *letter)
     const gb_status status = open_session(server, &open, letter->inbox, &terms);
     gbc_unlock(&server->monitor);
     GBC_TRY(status);
-    gbc_writer writer = {0};
-    gbc_opened_write(&terms, &writer);
-    send_and_free(server, letter->inbox, &writer);
+    send_terms(server, letter->inbox, &terms);
     return GB_OK;
 }
 
@@ -288,7 +293,14 @@ static gb_status take_heartbeat(gbc_server *server, const gbc_letter *letter)
     gbc_lock(&server->monitor);
     gbc_client *client = find_client(server, &heartbeat.token);
     const bool is_open = client && gbc_client_note_life(client);
+    const bool is_busy = is_open && client->is_taking;
+    const gbc_opened terms = is_busy ? client->terms : (gbc_opened){0};
     gbc_unlock(&server->monitor);
+    /* A kernel that was thought tiny, or a plan's function, can keep the session's thread for long.
+     */
+    if (is_busy) {
+        send_terms(server, letter->inbox, &terms);
+    }
     return is_open ? GB_OK : refuse_unknown_session(server);
 }
 

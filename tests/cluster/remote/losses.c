@@ -4,6 +4,7 @@
 #include "sim/sim.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { WORDS = 20000, MOST_TRIES = 30 };
 
@@ -73,6 +74,65 @@ static void a_killed_workers_launches_are_replayed_on_another(void **state)
 {
     (void)state;
     play_until_it_goes_as_meant(kill_beside_another);
+}
+
+static bool crash_both(rig *self, pid_t worker)
+{
+    (void)worker;
+    rig_add_worker(self, "other", SHORT_LEASE_MS);
+    await_device(self, "other");
+    words data = words_create(self, 4);
+    gb_event *event = words_launch(self, &data, "fatal", "cluster", GB_LAUNCH_FALLBACK);
+    const gb_status status = gb_event_wait(event, PATIENCE_NS);
+    if (status != GB_OK) {
+        assert_int_equal(status, GB_ERROR_DEVICE_FAULT);
+        assert_contains(gb_last_error(), "'fatal' was in flight and may be the cause");
+    }
+    gb_event_release(event);
+    assert_ok(gb_buffer_release(data.buffer));
+    free(data.expected);
+    return status != GB_OK;
+}
+
+static void a_kernel_that_has_crashed_two_workers_is_not_tried_here(void **state)
+{
+    (void)state;
+    play_until_it_goes_as_meant(crash_both);
+}
+
+/* The other has the kernel and room for the bytes, so the launch needs no round trip to go there.
+ */
+static bool kill_beside_one_that_is_silent(rig *self, pid_t worker)
+{
+    words data = words_create(self, 4);
+    gb_event *event = words_launch(self, &data, "held", "cluster", GB_LAUNCH_FALLBACK);
+    assert_eventually(board->held_process != 0 || gb_event_poll(event) != GB_NOT_READY);
+    board->held_process = -1; /* no other is held */
+    const pid_t other = rig_add_worker(self, "other", LONG_LEASE_MS);
+    const gb_device *device = await_device(self, "other");
+    words warm = words_create(self, 4);
+    finish(words_launch(self, &warm, "held", "name:other", 0));
+    words_check(&warm);
+
+    stop_process(other);
+    tap requests = tap_start(self);
+    const bool is_in_flight = self->losses == 0;
+    rig_end_worker(self, worker, SIGKILL);
+    assert_eventually(self->losses != 0);
+    usleep(50000); /* for a launch that does not wait to show itself */
+    const bool has_waited = tap_count(&requests) == 0;
+    end_subscription(requests.connection, requests.subscription);
+    assert_int_equal(kill(other, SIGCONT), 0);
+    const bool is_there = finish(event) == device;
+    words_check_and_free(&data);
+    words_check_and_free(&warm);
+    return is_in_flight && has_waited && is_there;
+}
+
+static void a_lost_launch_goes_only_to_a_worker_that_has_been_heard_from_since(void **state)
+{
+    (void)state;
+    play_until_it_goes_as_meant(kill_beside_one_that_is_silent);
 }
 
 static bool kill_and_start_again(rig *self, pid_t worker)
@@ -262,6 +322,8 @@ int run_losses(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_killed_workers_launches_are_replayed_on_another),
+        cmocka_unit_test(a_kernel_that_has_crashed_two_workers_is_not_tried_here),
+        cmocka_unit_test(a_lost_launch_goes_only_to_a_worker_that_has_been_heard_from_since),
         cmocka_unit_test(
             the_cpu_replays_the_last_workers_launches_and_its_next_run_is_the_same_device),
         cmocka_unit_test(a_worker_stopped_past_its_lease_is_lost_and_comes_back_empty),

@@ -171,7 +171,6 @@ static void a_small_output_is_not_read_after_a_larger_launch_has_changed_it(void
 static void a_copy_passes_a_launch_that_is_running(void **state)
 {
     (void)state;
-    need(info_of(gb_device_get(shared.runtime, 0)).compute_units > 1, "a second thread");
     words slow = words_create(&shared, 4096);
     words other = words_create(&shared, 200000);
     words_step(&shared, &other, "cluster", 0);
@@ -269,6 +268,9 @@ static void a_buffer_past_the_workers_limit_is_refused_and_the_session_goes_on(v
     assert_in_range(info_of(worker).free_memory_bytes, 1, 256 * MIB);
     gb_buffer *large = new_buffer(300 * MIB);
     assert_status(gb_buffer_reserve(large, worker), GB_ERROR_OUT_OF_MEMORY);
+    assert_status(launch_on("cluster", "step", gb_range_1d(1),
+                            GB_ARGS(gb_arg_buffer(large), gb_arg_u32(1)), NULL),
+                  GB_ERROR_OUT_OF_MEMORY);
     assert_ok(gb_buffer_release(large));
     words data = words_create(&shared, 4);
     words_step(&shared, &data, "cluster", 0);

@@ -35,6 +35,14 @@ static gb_status held(const gb_call *call)
     return step(call);
 }
 
+static gb_status fatal(const gb_call *call)
+{
+    if (is_worker) {
+        raise(SIGKILL);
+    }
+    return step(call);
+}
+
 static gb_status picky(const gb_call *call)
 {
     const uint32_t value = *(const uint32_t *)call->args[1].data;
@@ -64,16 +72,20 @@ void register_function(gb_runtime *runtime, const char *id, const char *signatur
 {
     const gb_variant_desc *variant =
         GB_DESC(gb_variant_desc, .kind = GB_VARIANT_C_FUNCTION, .function = function);
-    assert_ok(gb_kernel_register(runtime,
-                                 GB_DESC(gb_kernel_desc, .id = id, .signature = signature,
-                                         .summary = "For a test", GB_VARIANTS(variant)),
-                                 NULL));
+    /* Leases that run out by accident must make no suspects. */
+    const uint32_t flags = function == fatal ? 0 : GB_KERNEL_TRUSTED;
+    assert_ok(
+        gb_kernel_register(runtime,
+                           GB_DESC(gb_kernel_desc, .flags = flags, .id = id, .signature = signature,
+                                   .summary = "For a test", GB_VARIANTS(variant)),
+                           NULL));
 }
 
 static void register_kernels(gb_runtime *runtime)
 {
     register_function(runtime, "step", "uint *v, uint k", step);
     register_function(runtime, "held", "uint *v, uint k", held);
+    register_function(runtime, "fatal", "uint *v, uint k", fatal);
     register_function(runtime, "shifty", is_worker ? "uint *v, int k" : "uint *v, uint k", step);
     if (!is_worker) {
         return;

@@ -37,8 +37,7 @@ static gb_status add(const gb_call *call)
     return GB_OK;
 }
 
-/* Waits for the gate. Then it adds, or fails if there is nothing to add. */
-static gb_status add_when_let(const gb_call *call)
+static void wait_at_gate(void)
 {
     gbc_lock(&the.gate);
     the.arrivals++;
@@ -46,6 +45,12 @@ static gb_status add_when_let(const gb_call *call)
         gbc_wait_until(&the.gate, GB_WAIT_FOREVER);
     }
     gbc_unlock(&the.gate);
+}
+
+/* Waits for the gate. Then it adds, or fails if there is nothing to add. */
+static gb_status add_when_let(const gb_call *call)
+{
+    wait_at_gate();
     return *(const uint32_t *)call->args[1].data ? add(call)
                                                  : gb_fail(GB_ERROR_KERNEL, "nothing to add");
 }
@@ -484,6 +489,55 @@ static void a_long_kernel_holds_up_only_what_needs_its_bytes(void **state)
     peer_destroy(quick);
 }
 
+static void a_worker_with_one_thread_answers_while_that_runs_a_kernel(void **state)
+{
+    (void)state;
+    start_on(NULL, "{backends: [cpu], cpu: {threads: 1}}", (gb_worker_desc){0});
+    peer *client = ready_client();
+    const uint64_t held = peer_start(client, 1, STEPS(ADD_TO(HELD, 0, 5)));
+    assert_eventually(arrivals() == 1);
+    assert_int_equal(peer_pulse(client, 2).taken, held);
+    assert_int_equal(word_of(client, 1), 0);
+    set_gate(true);
+    assert_ok(peer_finish(client, held));
+    assert_int_equal(word_of(client, 0), 5);
+    peer_destroy(client);
+}
+
+static gb_status plan_when_let(void *user, gb_plan *plan, const gb_arg *args, const gb_range *range)
+{
+    (void)user;
+    (void)plan;
+    (void)args;
+    (void)range;
+    wait_at_gate();
+    return GB_OK;
+}
+
+static void a_worker_is_heard_from_while_a_sessions_own_thread_is_held_up(void **state)
+{
+    (void)state;
+    start(0);
+    assert_ok(gb_kernel_register(
+        the.runtime,
+        GB_DESC(gb_kernel_desc, .id = "slow-plan", .signature = PARAMS, .plan = plan_when_let),
+        NULL));
+    peer *client = ready_client();
+    const uint64_t held =
+        peer_start(client, 1, STEPS(LOAD(4, "slow-plan", PARAMS), ADD_TO(4, 0, 5)));
+    assert_eventually(arrivals() == 1);
+    gbc_heartbeat_write(&(gbc_heartbeat){client->token, held, 2}, &client->message);
+    peer_send(client, &client->control);
+    const void *bytes = NULL;
+    size_t size_bytes = 0;
+    gbc_opened terms;
+    assert_ok(peer_receive(client, &bytes, &size_bytes));
+    assert_ok(gbc_opened_read(bytes, size_bytes, &terms));
+    set_gate(true);
+    assert_ok(peer_finish(client, held));
+    peer_destroy(client);
+}
+
 static void clients_take_turns_on_a_device_and_one_that_closes_leaves_it(void **state)
 {
     (void)state;
@@ -799,6 +853,8 @@ int main(void)
         TEST(a_catalog_comes_in_pages_past_an_entry_that_none_can_hold),
         TEST(a_client_can_neither_name_anothers_buffers_nor_see_its_old_bytes),
         TEST(a_long_kernel_holds_up_only_what_needs_its_bytes),
+        TEST(a_worker_with_one_thread_answers_while_that_runs_a_kernel),
+        TEST(a_worker_is_heard_from_while_a_sessions_own_thread_is_held_up),
         TEST(clients_take_turns_on_a_device_and_one_that_closes_leaves_it),
         TEST(a_kernel_that_is_loading_holds_up_no_other_client),
         TEST(memory_and_clients_are_limited),

@@ -41,6 +41,54 @@ static void work_in_flight_moves_on_and_no_kernel_is_suspected(void **state)
     assert_string_equal(ran_on(start_number(NULL, buffer, 1)), "cpu:0");
 }
 
+/* Kills each machine that takes a launch, until that many have died. */
+static void die_of_it(unsigned deaths)
+{
+    for (unsigned naps = 0; deaths > 0; naps++) {
+        far_machine *machine = &site.machines[naps % site.machine_count];
+        if (!machine->is_dead && machine->launches != 0) {
+            bury(machine);
+            deaths--;
+        }
+        nap(naps, "another machine took the launch");
+    }
+}
+
+static gb_event *start_on_held_machines(unsigned machine_count, gb_buffer **buffer)
+{
+    far_machine *machines = start_cluster("log: {level: off}", machine_count);
+    for (unsigned i = 0; i < machine_count; i++) {
+        machines[i].is_held = true;
+    }
+    *buffer = new_buffer(BYTES);
+    return start_with(with_fallback, kernel_of(KERNEL_NUMBER), gb_range_1d(WORDS),
+                      GB_ARGS(gb_arg_buffer(*buffer), gb_arg_u32(4)));
+}
+
+static void a_launch_that_two_machines_died_with_is_kept_off_the_cpu(void **state)
+{
+    (void)state;
+    gb_buffer *buffer = NULL;
+    gb_event *event = start_on_held_machines(2, &buffer);
+    die_of_it(2);
+    assert_fails(finish(event), GB_ERROR_DEVICE_FAULT, "kept off the CPU");
+    assert_string_equal(ran_on(start_number("cpu", buffer, 1)), "cpu:0");
+}
+
+static void a_launch_takes_three_machines_down_at_most(void **state)
+{
+    (void)state;
+    gb_buffer *buffer = NULL;
+    gb_event *event = start_on_held_machines(4, &buffer);
+    die_of_it(3);
+    assert_fails(finish(event), GB_ERROR_DEVICE_FAULT, "may be the cause");
+    unsigned launches = 0;
+    for (size_t i = 0; i < site.machine_count; i++) {
+        launches += site.machines[i].launches;
+    }
+    assert_int_equal(launches, 3);
+}
+
 static void a_whole_plan_moves_to_another_machine_and_then_to_the_cpu(void **state)
 {
     (void)state;
@@ -196,6 +244,8 @@ int run_presence_tests(void)
 {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(work_in_flight_moves_on_and_no_kernel_is_suspected),
+        CLUSTER_TEST(a_launch_that_two_machines_died_with_is_kept_off_the_cpu),
+        CLUSTER_TEST(a_launch_takes_three_machines_down_at_most),
         CLUSTER_TEST(a_whole_plan_moves_to_another_machine_and_then_to_the_cpu),
         CLUSTER_TEST(work_moves_on_to_a_machine_that_joined_after_it_was_launched),
         CLUSTER_TEST(what_an_idle_machine_held_is_made_again),

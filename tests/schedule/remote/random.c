@@ -59,6 +59,7 @@ static void results_are_those_of_a_run_with_no_fault(void **state)
                                                       .steps = STEPS,
                                                       .selectors = selectors,
                                                       .is_public = true,
+                                                      .is_trusted = true,
                                                       .has_functions = true,
                                                       .splits = true,
                                                       .may_fail = seed % 4 == 3,

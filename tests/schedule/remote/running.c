@@ -296,6 +296,20 @@ static void a_ring_never_goes_to_a_machine(void **state)
     assert_int_equal(machine->opens, 0);
 }
 
+static void a_machine_has_no_native_handles_and_is_never_staged(void **state)
+{
+    (void)state;
+    start_cluster("memory: {force_staging: true}", 1);
+    gb_buffer *from = new_buffer(BYTES);
+    gb_buffer *to = new_buffer(BYTES);
+    assert_ok(finish(start_number("cpu", from, 1)));
+    assert_string_equal(ran_on(start_blend("cluster", from, to, 5)), "cluster:0");
+    gb_native_buffer native = {.struct_size = sizeof native};
+    assert_fails(gb_buffer_acquire_native(to, device_of("cluster"), GB_READ, NULL, &native),
+                 GB_ERROR_UNSUPPORTED, "another machine");
+    assert_numbered(to, 6);
+}
+
 int run_running_tests(void)
 {
     const struct CMUnitTest tests[] = {
@@ -311,6 +325,7 @@ int run_running_tests(void)
         CLUSTER_TEST(a_split_launch_is_not_cut_for_a_machine),
         CLUSTER_TEST(keeping_warm_asks_for_vector_add_and_lets_a_machine_drain),
         CLUSTER_TEST(a_ring_never_goes_to_a_machine),
+        CLUSTER_TEST(a_machine_has_no_native_handles_and_is_never_staged),
     };
     return cmocka_run_group_tests_name("running", tests, NULL, NULL);
 }
