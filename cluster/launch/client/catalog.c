@@ -7,6 +7,7 @@
 #include <string.h>
 
 enum { PINGS = 3, MOST_KERNELS = 1 << 16 };
+#define FIRST_PATIENCE_NS (50 * GBC_MILLISECOND)
 
 static gb_status read_page(const natsMsg *answer, gbc_catalog *page)
 {
@@ -19,17 +20,44 @@ static gb_status read_page(const natsMsg *answer, gbc_catalog *page)
     return gbc_catalog_read(bytes, size_bytes, page);
 }
 
+/* Questions to one worker. */
+typedef struct enquiry {
+    gb_cluster *cluster;
+    const char *worker;
+    uint64_t timeout_ns;
+    uint64_t patience_ns;   /* for one try. It grows until it suits the link */
+    uint64_t round_trip_ns; /* of the last try */
+} enquiry;
+
+/* A worker that leaves drops the question. The server says so at the next try, and until then no
+ * other worker is seen to. */
+static natsStatus request(enquiry *self, const gbc_writer *message, natsMsg **answer)
+{
+    const gbc_subject subject = gbc_subject_of(self->cluster, GBC_LAUNCH_SUBJECT, self->worker);
+    const uint64_t deadline_ns = gbc_deadline_after(self->timeout_ns);
+    for (uint64_t left_ns = self->timeout_ns; left_ns > 0; left_ns = gbc_time_left(deadline_ns)) {
+        const uint64_t start_ns = gbc_now_ns();
+        const natsStatus status = GBC_SHIELDED(natsConnection_Request(
+            answer, self->cluster->connection, subject.text, message->bytes,
+            (int)message->size_bytes,
+            gbc_milliseconds(self->patience_ns < left_ns ? self->patience_ns : left_ns)));
+        self->round_trip_ns = gbc_now_ns() - start_ns;
+        if (status != NATS_TIMEOUT) {
+            return status;
+        }
+        self->patience_ns *= 2;
+    }
+    return NATS_TIMEOUT;
+}
+
 /* The caller destroys `answer`, whatever comes of it. */
-static gb_status ask(gb_cluster *cluster, const char *worker, const char *after,
-                     uint64_t timeout_ns, natsMsg **answer, gbc_catalog *page)
+static gb_status ask(enquiry *self, const char *after, natsMsg **answer, gbc_catalog *page)
 {
     gbc_writer message = {0};
     gbc_list_write(after, &message);
     gb_status status = gbc_writer_check(&message);
     if (status == GB_OK) {
-        const natsStatus asked = GBC_SHIELDED(natsConnection_Request(
-            answer, cluster->connection, gbc_subject_of(cluster, GBC_LAUNCH_SUBJECT, worker).text,
-            message.bytes, (int)message.size_bytes, gbc_milliseconds(timeout_ns)));
+        const natsStatus asked = request(self, &message, answer);
         status = asked ? gbc_nats_fail(asked, "ask for its kernels") : read_page(*answer, page);
     }
     gbc_writer_free(&message);
@@ -73,10 +101,11 @@ gb_status gbc_catalog_fetch(gb_cluster *cluster, const gb_host *host, const char
                             uint64_t timeout_ns)
 {
     reading self = {.cluster = cluster, .host = host, .worker = worker};
+    enquiry asking = {cluster, worker, timeout_ns, FIRST_PATIENCE_NS, 0};
     gb_status status = GB_OK;
     for (gbc_catalog page = {.has_more = true}; status == GB_OK && page.has_more;) {
         natsMsg *answer = NULL;
-        status = ask(cluster, worker, self.last, timeout_ns, &answer, &page);
+        status = ask(&asking, self.last, &answer, &page);
         if (status == GB_OK) {
             status = offer_page(&self, &page);
         }
@@ -88,17 +117,16 @@ gb_status gbc_catalog_fetch(gb_cluster *cluster, const gb_host *host, const char
 gb_status gbc_catalog_ping(gb_cluster *cluster, const char *worker, uint64_t timeout_ns,
                            uint64_t *latency_ns)
 {
+    enquiry asking = {cluster, worker, timeout_ns, FIRST_PATIENCE_NS, 0};
     *latency_ns = UINT64_MAX;
     for (int i = 0; i < PINGS; i++) {
         natsMsg *answer = NULL;
         gbc_catalog page;
-        const uint64_t start_ns = gbc_now_ns();
         /* No ID comes after this. */
-        const gb_status status = ask(cluster, worker, "~", timeout_ns, &answer, &page);
-        const uint64_t taken_ns = gbc_now_ns() - start_ns;
+        const gb_status status = ask(&asking, "~", &answer, &page);
         natsMsg_Destroy(answer);
         GBC_TRY(status);
-        *latency_ns = taken_ns < *latency_ns ? taken_ns : *latency_ns;
+        *latency_ns = asking.round_trip_ns < *latency_ns ? asking.round_trip_ns : *latency_ns;
     }
     return GB_OK;
 }

@@ -358,7 +358,7 @@ int main(int count, char **arguments)
     snprintf(settings, sizeof settings, "max_payload: %d", MAX_PAYLOAD_BYTES);
     server_start(&server, settings);
     map_board(server.folder);
-    const int failures = run_results() + run_answers() + run_losses();
+    const int failures = run_results() + run_answers() + run_random() + run_losses();
     server_remove(&server);
     return failures;
 }

@@ -96,6 +96,7 @@ unsigned tap_count(tap *self);
 
 int run_answers(void);
 int run_losses(void);
+int run_random(void);
 int run_results(void);
 
 #endif
