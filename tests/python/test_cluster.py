@@ -346,7 +346,7 @@ def test_state_passes_to_the_next_worker(cluster, host):
         assert list(accounts.ask_batch(range(8), "add", range(8))) == list(range(8))
     accounts.tell_batch(range(8), "add", [10] * 8)
     accounts.flush()
-    cluster.serve(host)
+    cluster.serve(host, shards=None, schema=None)
     assert list(accounts.ask_batch(range(8), "add", [0] * 8)) == list(range(10, 18))
 
 

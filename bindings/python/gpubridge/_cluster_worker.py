@@ -65,7 +65,7 @@ class WorkerOptions(TypedDict, total=False):
     kernels: Iterable[str] | None
     types: Iterable[ActorType | str] | None
     shards: int | None
-    schema: int
+    schema: int | None
     checkpoint_interval: float | None
     memory_bytes: int | None
     client_memory_bytes: int | None
@@ -110,7 +110,7 @@ class Worker(_core.Worker):
                 _setting(options, "lease"),
                 types or (),
                 _setting(options, "shards"),
-                options.get("schema", 0),
+                0 if options.get("schema") is None else options["schema"],
                 _setting(options, "checkpoint_interval"),
                 kernels or (),
                 _setting(options, "memory_bytes"),
