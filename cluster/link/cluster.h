@@ -37,7 +37,6 @@ struct gb_cluster {
     _Atomic uint64_t interrupted_sessions;
     /* When JetStream last failed this node while the server was there, as in an election. */
     _Atomic uint64_t troubled_at_ns;
-    atomic_bool has_elections; /* a bucket has been found to have several replicas */
 
     /* Hashes of buckets that have been found written since the last reconnection. */
     _Atomic uint64_t buckets_seen[GBC_BUCKETS_SEEN];
@@ -45,7 +44,8 @@ struct gb_cluster {
     /* Copies, since libnats holds the connection's lock all through an attempt to reconnect. */
     atomic_bool is_connected;
     atomic_size_t max_payload_bytes;
-    atomic_bool is_closing; /* by this node's wish */
+    atomic_bool is_closing;    /* by this node's wish */
+    atomic_bool has_elections; /* a bucket has been found to have several replicas */
 
     gbc_monitor monitor; /* guards the rest, and calls of `log` */
     gb_log_function log;

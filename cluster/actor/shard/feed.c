@@ -14,6 +14,10 @@ enum { PULL_ENTRIES = 256, MOST_WIDE_PULLS = 8 };
 #define OVERDUE_NS (PULL_NS + 20 * GBC_MILLISECOND)
 #define SILENCE_NS (PULL_NS + GBC_SECOND)
 #define CONSUMER_KEPT_NS (10 * GBC_SECOND) /* after its last request */
+/* The servers may place a consumer on one of them that is down, and then none answers. So most
+ * tries are short, and the last of each round is long in case they are only slow. */
+#define SHORT_TRY_NS (250 * GBC_MILLISECOND)
+enum { TRIES_PER_ROUND = 5 };
 /* The server drops a connection that it has too much waiting for, so the feeds share this. */
 #define ALL_WINDOWS_BYTES ((size_t)16 << 20)
 #define LEAST_WINDOW_BYTES ((size_t)4 << 10)
@@ -44,6 +48,7 @@ typedef struct feed {
     uint64_t awaited;  /* the consumer that is being made */
     uint64_t delivered;
     unsigned reconnections; /* before it was made */
+    unsigned tries;         /* to make one, since the last that was made */
 
     gbc_delivery *first;
     gbc_delivery *newest;
@@ -373,7 +378,8 @@ static gb_status check_mark(gbc_feeds *feeds, const char *subject, gbc_mark mark
                              feeds->stream.text, mark.position);
 }
 
-static gb_status make_consumer(gbc_feeds *feeds, uint32_t shard, uint64_t consumer, gbc_mark after)
+static gb_status make_consumer(gbc_feeds *feeds, uint32_t shard, uint64_t consumer, gbc_mark after,
+                               uint64_t wait_ns)
 {
     gb_cluster *cluster = feeds->site->cluster;
     const gbc_subject subject = gbc_log_subject(cluster, &feeds->site->token, shard);
@@ -391,9 +397,12 @@ static gb_status make_consumer(gbc_feeds *feeds, uint32_t shard, uint64_t consum
     config.InactiveThreshold = (int64_t)CONSUMER_KEPT_NS;
     config.MemoryStorage = true;
     config.Replicas = 1;
+    jsOptions options;
+    jsOptions_Init(&options);
+    options.Wait = gbc_milliseconds(wait_ns);
     jsErrCode code = 0;
     const natsStatus status =
-        js_AddConsumer(NULL, cluster->streams, feeds->stream.text, &config, NULL, &code);
+        js_AddConsumer(NULL, cluster->streams, feeds->stream.text, &config, &options, &code);
     return status ? gbc_stream_fail(status, code, "follow the actors' log") : GB_OK;
 }
 
@@ -405,12 +414,16 @@ gb_status gbc_feed_mend(gbc_feeds *feeds, uint32_t shard)
     drop_consumer(feeds, shard);
     const uint64_t consumer = self->awaited = self->has_begun ? ++feeds->serial : 0;
     const gbc_mark after = self->last;
+    const gb_cluster *cluster = feeds->site->cluster;
+    const bool is_short = cluster->has_elections && ++self->tries % TRIES_PER_ROUND != 0;
     gbc_unlock(&feeds->monitor);
     if (!consumer) {
         return GB_OK;
     }
-    GBC_TRY(make_consumer(feeds, shard, consumer, after));
+    GBC_TRY(make_consumer(feeds, shard, consumer, after,
+                          is_short ? SHORT_TRY_NS : cluster->timeout_ns));
     gbc_lock(&feeds->monitor);
+    self->tries = 0;
     if (self->awaited == consumer) {
         self->consumer = consumer;
         self->delivered = 0;
