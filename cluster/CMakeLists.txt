@@ -35,7 +35,8 @@ gpubridge_add_cluster_part(actor/send actors.c answer.c asks.c callbacks.c calls
 gpubridge_add_cluster_part(actor/host
   admit.c apply.c checkpoint.c feed.c host.c ids.c outputs.c pack.c senders.c)
 gpubridge_add_cluster_part(actor/shard
-  checkpoint.c claim.c engine.c errand.c feed.c keeper.c offer.c outbox.c peers.c record.c service.c)
+  checkpoint.c claim.c engine.c errand.c feed.c keeper.c offer.c outbox.c peers.c purge.c record.c
+  service.c)
 gpubridge_add_cluster_part(worker lease.c worker.c)
 
 add_library(gpubridge_cluster SHARED)

@@ -6,9 +6,6 @@
 
 #include <stdio.h>
 
-/* Up to here, JSON's numbers are exact. */
-#define MOST_POSITION 0x1p53
-
 static gbc_answer read_refusal(const cJSON *error)
 {
     const double code = cJSON_GetNumberValue(cJSON_GetObjectItem(error, "err_code"));
@@ -25,7 +22,7 @@ static gbc_answer read_position(const cJSON *whole)
     const double position = cJSON_GetNumberValue(state ? cJSON_GetObjectItem(state, "last_seq")
                                                        : cJSON_GetObjectItem(whole, "seq"));
     /* A stream may be empty, but no message is its 0th. What is no number comes as a NaN. */
-    return position >= (state ? 0 : 1) && position <= MOST_POSITION
+    return position >= (state ? 0 : 1) && position <= GBC_MOST_JSON_NUMBER
                ? (gbc_answer){.is_good = true, .position = (uint64_t)position}
                : (gbc_answer){.refusal = "the answer is not JetStream's"};
 }

@@ -5,6 +5,8 @@
 
 #include <gpubridge/common.h>
 
+#define GBC_MOST_JSON_NUMBER 0x1p53 /* that is exact */
+
 typedef struct gbc_answer {
     bool is_good;
     bool is_unstored;  /* it is certain that this attempt has left nothing in the stream */

@@ -1,6 +1,8 @@
 /* Keeps checkpoints in the stream of state, and purges what they make needless. */
 #include "actor/shard/checkpoint.h"
 
+#include "actor/shard/purge.h"
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -22,15 +24,10 @@ static gbc_subject all_attempts(const gbc_site *site, uint32_t shard)
     return gbc_subject_of(site->cluster, "state.%s.%u.>", site->token.text, shard);
 }
 
-static gb_status check_running(gbc_site *site)
-{
-    return site->is_stopping ? gb_fail(GB_ERROR_CANCELLED, "the worker is stopping") : GB_OK;
-}
-
 static gb_status store_chunk(gbc_site *site, const char *subject, const gbc_writer *chunk,
                              uint64_t *sequence)
 {
-    GBC_TRY(check_running(site));
+    GBC_TRY(gbc_site_check(site));
     GBC_TRY(gbc_writer_check(chunk));
     jsPubAck *answer = NULL;
     jsErrCode code = 0;
@@ -100,7 +97,7 @@ static gb_status place_chunk(reading *progress, const natsMsg *message)
 
 static gb_status fetch_chunk(gbc_site *site, reading *progress)
 {
-    GBC_TRY(check_running(site));
+    GBC_TRY(gbc_site_check(site));
     const gbc_subject stream = gbc_stream_name(site->cluster, GBC_STATE_STREAM);
     natsMsg *message = NULL;
     jsErrCode code = 0;
@@ -152,31 +149,14 @@ gb_status gbc_checkpoint_find_any(gbc_site *site, uint32_t shard, bool *is_found
     return GB_OK;
 }
 
-/* With `before` at 0, all of the subject's messages. */
-static gb_status purge(gbc_site *site, const char *stream, const char *subject, uint64_t before)
+gb_status gbc_checkpoint_trim(gbc_site *site, uint32_t shard, const gbc_checkpoint *committed,
+                              const gbc_writer *positions)
 {
-    jsOptions options;
-    jsOptions_Init(&options);
-    options.Stream.Purge.Subject = subject;
-    options.Stream.Purge.Sequence = before;
-    jsErrCode code = 0;
-    const natsStatus status = js_PurgeStream(
-        site->cluster->streams, gbc_stream_name(site->cluster, stream).text, &options, &code);
-    return status ? gbc_stream_fail(status, code, "purge what a checkpoint has replaced") : GB_OK;
-}
-
-gb_status gbc_checkpoint_trim(gbc_site *site, uint32_t shard, const gbc_checkpoint *committed)
-{
-    /* Servers take "before 1" for "all". */
-    if (committed->covers.position > 1) {
-        GBC_TRY(purge(site, GBC_LOG_STREAM,
+    GBC_TRY(gbc_purge(site, GBC_LOG_STREAM,
                       gbc_log_subject(site->cluster, &site->token, shard).text,
-                      committed->covers.position));
-    }
-    return committed->first_chunk > 1
-               ? purge(site, GBC_STATE_STREAM, all_attempts(site, shard).text,
-                       committed->first_chunk)
-               : GB_OK;
+                      committed->covers.position, positions));
+    return gbc_purge(site, GBC_STATE_STREAM, all_attempts(site, shard).text, committed->first_chunk,
+                     NULL);
 }
 
 gb_status gbc_checkpoint_sweep(gbc_site *site, uint32_t shard, const gbc_shard_record *record)
@@ -191,7 +171,7 @@ gb_status gbc_checkpoint_sweep(gbc_site *site, uint32_t shard, const gbc_shard_r
         const char *subject = attempts->List[index].Subject;
         const uint64_t epoch = strtoull(subject + strlen(filter.text) - 1, NULL, 10);
         if (epoch <= record->epoch && strcmp(subject, committed.text) != 0) {
-            status = purge(site, GBC_STATE_STREAM, subject, 0);
+            status = gbc_purge(site, GBC_STATE_STREAM, subject, GBC_PURGE_ALL, NULL);
         }
     }
     jsStreamInfo_Destroy(info);

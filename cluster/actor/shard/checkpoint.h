@@ -22,8 +22,10 @@ gb_status gbc_checkpoint_find_any(gbc_site *site, uint32_t shard, bool *is_found
 
 /* Purges the chunks before those of a checkpoint that has been committed, and the log before the
  * last entry that it covers. That one stays, to show that the log is still the same. Every later
- * checkpoint lies beyond both, so this is safe however long ago the caller lost the shard. */
-gb_status gbc_checkpoint_trim(gbc_site *site, uint32_t shard, const gbc_checkpoint *committed);
+ * checkpoint lies beyond both, so this is safe however long ago the caller lost the shard.
+ * `positions` is NULL, or the log's for gbc_purge. */
+gb_status gbc_checkpoint_trim(gbc_site *site, uint32_t shard, const gbc_checkpoint *committed,
+                              const gbc_writer *positions);
 
 /* Purges the attempts that `record` does not point to, up to its epoch. The caller has just written
  * it and has no attempt under way, so none of those can ever be committed. */

@@ -20,6 +20,7 @@ enum { MOST_ENTRIES = 1024, MOST_ENTRIES_OF_A_SHARD = 128 };
 typedef struct lane {
     gbc_progress progress;
     uint64_t resumes_at_ns;
+    gbc_writer positions;
 } lane;
 
 struct gbc_engine {
@@ -142,6 +143,9 @@ gb_status gbc_engine_start(gbc_site *site, gbc_type *type, gbc_feeds *feeds, gbc
 void gbc_engine_stop(gbc_engine *engine)
 {
     if (engine) {
+        for (uint32_t shard = 0; shard < engine->site->shard_count; shard++) {
+            gbc_writer_free(&engine->lanes[shard].positions);
+        }
         gbc_host_destroy(engine->host);
         gbc_outboxes_stop(engine->outboxes);
         gbc_monitor_finish(&engine->monitor);
@@ -176,6 +180,7 @@ gb_status gbc_engine_load(gbc_engine *engine, uint32_t shard, const gbc_shard_re
 void gbc_engine_unload(gbc_engine *engine, uint32_t shard)
 {
     if (engine->lanes[shard].progress.is_loaded) {
+        gbc_writer_free(&engine->lanes[shard].positions);
         engine->lanes[shard] = (lane){0};
         gbc_outboxes_clear(engine->outboxes, shard);
         if (engine->host) {
@@ -196,6 +201,13 @@ gb_status gbc_engine_capture(gbc_engine *engine, uint32_t shard, gbc_writer *byt
     gbc_outboxes_save(engine->outboxes, shard, bytes);
     checkpoint->size_bytes = bytes->size_bytes;
     return gbc_writer_check(bytes);
+}
+
+gbc_writer gbc_engine_take_positions(gbc_engine *engine, uint32_t shard)
+{
+    const gbc_writer positions = engine->lanes[shard].positions;
+    engine->lanes[shard].positions = (gbc_writer){0};
+    return positions;
 }
 
 const gbc_progress *gbc_engine_progress(const gbc_engine *engine, uint32_t shard)
@@ -293,6 +305,10 @@ static void take_stock(gbc_engine *engine, size_t count, size_t size_bytes, uint
         gbc_progress *progress = &engine->lanes[entry->shard].progress;
         if (entry->status == GB_OK) {
             applied++;
+            if (progress->mark.position > 0) {
+                gbc_put_bytes(&engine->lanes[entry->shard].positions,
+                              GB_BYTES(progress->mark.position));
+            }
             progress->mark = (gbc_mark){entry->position, entry->time_ns};
             if (entry->wants_checkpoint) {
                 progress->must_save_position = entry->position;

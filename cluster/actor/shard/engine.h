@@ -23,6 +23,10 @@ void gbc_engine_unload(gbc_engine *engine, uint32_t shard); /* if it is loaded *
 gb_status gbc_engine_capture(gbc_engine *engine, uint32_t shard, gbc_writer *bytes,
                              gbc_checkpoint *checkpoint);
 
+/* Gives the caller the positions, as uint64_t, of the entries that the shard has gone beyond since
+ * the last call. Without memory it leaves some out. */
+gbc_writer gbc_engine_take_positions(gbc_engine *engine, uint32_t shard);
+
 typedef struct gbc_progress {
     bool is_loaded;
     gbc_mark mark;

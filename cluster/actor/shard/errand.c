@@ -47,7 +47,8 @@ static gb_status take(gbc_errand *errand)
 
 static gb_status trim(gbc_errand *errand)
 {
-    GBC_TRY(gbc_checkpoint_trim(errand->site, errand->shard, &errand->claim.record.checkpoint));
+    GBC_TRY(gbc_checkpoint_trim(errand->site, errand->shard, &errand->claim.record.checkpoint,
+                                &errand->positions));
     errand->is_trimmed = true;
     return GB_OK;
 }

@@ -25,6 +25,7 @@ typedef struct gbc_errand {
     gbc_claim claim;
     gbc_checkpoint checkpoint;
     gbc_writer bytes;
+    gbc_writer positions; /* of entries that `checkpoint` lets go */
 
     gb_status status; /* GB_NOT_READY: the shard is another's */
     char sentence[512];

@@ -166,6 +166,7 @@ static void forget_errand(gbc_keeper *keeper, gbc_errand *errand)
     keeper->errand_count--;
     keeper->capture_count -= errand->checkpoint.size_bytes > 0;
     gbc_writer_free(&errand->bytes);
+    gbc_writer_free(&errand->positions);
     free(errand);
 }
 
@@ -219,6 +220,7 @@ static gb_status capture(gbc_keeper *keeper, shard *each, gbc_errand *errand)
         note_failure(keeper, each, &each->routine, status, gb_last_error());
         return status;
     }
+    errand->positions = gbc_engine_take_positions(keeper->engine, each->number);
     keeper->capture_count++;
     each->captured_at_ns = gbc_now_ns();
     each->captured_replay_ns = gbc_engine_progress(keeper->engine, each->number)->replay_ns;

@@ -11,6 +11,9 @@ static const char *lossy_setting(const jsStreamConfig *config)
     if (config->Retention != js_LimitsPolicy) {
         return "retention other than limits";
     }
+    if (config->Storage != js_FileStorage) {
+        return "storage in memory";
+    }
     if (config->MaxAge > 0) {
         return "a max_age";
     }

@@ -19,6 +19,12 @@ typedef struct gbc_site {
     bool is_rung;
 } gbc_site;
 
+/* For long work, between its steps. */
+static inline gb_status gbc_site_check(gbc_site *site)
+{
+    return site->is_stopping ? gb_fail(GB_ERROR_CANCELLED, "the worker is stopping") : GB_OK;
+}
+
 /* Has the type's thread look for work. */
 static inline void gbc_site_ring(gbc_site *site)
 {

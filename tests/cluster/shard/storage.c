@@ -3,6 +3,7 @@
 #include "actor/shard/claim.h"
 #include "actor/shard/feed.h"
 #include "actor/shard/offer.h"
+#include "actor/shard/purge.h"
 #include "cluster/shard/cases.h"
 #include "cluster/shard/ledger.h"
 
@@ -111,18 +112,55 @@ static void a_stale_owner_can_neither_commit_nor_purge_what_its_successor_needs(
     const gbc_checkpoint late = store(&old, 3, GB_BYTES("late"));
     assert_status(commit(&old, &late), GB_NOT_READY);
     assert_false(old.claim.may_hold);
-    assert_ok(gbc_checkpoint_trim(&old.site, 0, &old.claim.record.checkpoint));
+    assert_ok(gbc_checkpoint_trim(&old.site, 0, &old.claim.record.checkpoint, NULL));
     assert_ok(gbc_checkpoint_sweep(&old.site, 0, &old.claim.record));
     assert_int_equal(stored_count(next.site.cluster, "state", "state.>"), 2);
     assert_int_equal(stored_count(next.site.cluster, "log", "log.>"), 3);
     assert_has_checkpoint(&next, GB_BYTES("first"));
 
     assert_ok(commit(&next, &second));
-    assert_ok(gbc_checkpoint_trim(&next.site, 0, &second));
+    assert_ok(gbc_checkpoint_trim(&next.site, 0, &second, NULL));
     assert_int_equal(stored_count(next.site.cluster, "state", "state.>"), 1);
     assert_has_checkpoint(&next, GB_BYTES("second"));
     depart(&old);
     depart(&next);
+}
+
+static void deleting_one_by_one_takes_just_what_a_purge_would(void **state)
+{
+    (void)state;
+    owner self;
+    arrive(&self, "each", "self");
+    gb_cluster *cluster = self.site.cluster;
+    const gbc_subject own = gbc_subject_of(cluster, "log.t.0");
+    const gbc_subject other = gbc_subject_of(cluster, "log.t.00");
+    gbc_writer known = {0};
+    uint64_t position = 0;
+    for (unsigned index = 0; index < 100; index++) {
+        assert_ok(gbc_publish(cluster, other.text, NULL, "o", 1));
+        position = log_entry(&self, "e", 1);
+        if (index % 10 != 0) {
+            gbc_put_bytes(&known, GB_BYTES(position));
+        }
+    }
+    for (unsigned times = 0; times < 2; times++) {
+        assert_ok(gbc_purge_one_by_one(&self.site, "log", own.text, position, &known));
+        assert_int_equal(stored_count(cluster, "log", "log.t.0"), 1);
+        assert_int_equal(stored_count(cluster, "log", "log.t.00"), 100);
+    }
+    gbc_writer_free(&known);
+
+    store(&self, 1, GB_BYTES("first"));
+    store(&self, 2, GB_BYTES("second"));
+    self.claim.record.checkpoint = store(&self, 3, GB_BYTES("third"));
+    const gbc_subject attempts = gbc_subject_of(cluster, "state.t.0.>");
+    assert_ok(gbc_purge_one_by_one(&self.site, "state", attempts.text,
+                                   self.claim.record.checkpoint.first_chunk, NULL));
+    assert_int_equal(stored_count(cluster, "state", "state.>"), 1);
+    assert_has_checkpoint(&self, GB_BYTES("third"));
+    assert_ok(gbc_purge_one_by_one(&self.site, "state", attempts.text, GBC_PURGE_ALL, NULL));
+    assert_int_equal(stored_count(cluster, "state", "state.>"), 0);
+    depart(&self);
 }
 
 /* A lost answer leaves the writer with the revision from before. */
@@ -170,7 +208,7 @@ static void a_checkpoint_of_many_chunks_comes_back_whole_or_not_at_all(void **st
     gbc_checkpoint checkpoint = store(&self, 1, bytes, SIZE_BYTES);
     assert_int_equal(checkpoint.last_chunk - checkpoint.first_chunk, 2);
     assert_ok(commit(&self, &checkpoint));
-    assert_ok(gbc_checkpoint_trim(&self.site, 0, &checkpoint));
+    assert_ok(gbc_checkpoint_trim(&self.site, 0, &checkpoint, NULL));
     assert_int_equal(stored_count(self.site.cluster, "log", "log.>"), 1);
     assert_has_checkpoint(&self, bytes, SIZE_BYTES);
 
@@ -292,6 +330,7 @@ int run_storage_cases(void)
 {
     const struct CMUnitTest storage[] = {
         cmocka_unit_test(a_stale_owner_can_neither_commit_nor_purge_what_its_successor_needs),
+        cmocka_unit_test(deleting_one_by_one_takes_just_what_a_purge_would),
         cmocka_unit_test(a_write_whose_answer_was_lost_is_found_by_the_next),
         cmocka_unit_test(a_checkpoint_of_many_chunks_comes_back_whole_or_not_at_all),
         cmocka_unit_test(a_feed_has_no_gap_after_a_lost_delivery_or_a_lost_consumer),

@@ -102,6 +102,21 @@ static void a_worker_that_disagrees_with_the_cluster_is_refused(void **state)
     end();
 }
 
+static void a_log_that_a_restart_would_empty_is_refused(void **state)
+{
+    (void)state;
+    begin("memory");
+    jsStreamConfig config;
+    jsStreamConfig_Init(&config);
+    config.Name = "gb-memory-log";
+    config.Subjects = (const char *[]){"gb.memory.log.>"};
+    config.SubjectsLen = 1;
+    config.Storage = js_MemoryStorage;
+    assert_int_equal(js_AddStream(NULL, now.cluster->streams, &config, NULL, NULL), NATS_OK);
+    assert_fails(start_with((gb_worker_desc){0}), GB_ERROR_MISMATCH, "storage in memory");
+    end();
+}
+
 static void count_types(void *user, const gb_worker_info *info)
 {
     *(size_t *)user += info->type_count;
@@ -257,6 +272,7 @@ int main(void)
 {
     const struct CMUnitTest troubles[] = {
         cmocka_unit_test(a_worker_that_disagrees_with_the_cluster_is_refused),
+        cmocka_unit_test(a_log_that_a_restart_would_empty_is_refused),
         cmocka_unit_test(a_worker_offers_just_the_types_that_it_is_told_to),
         cmocka_unit_test(a_shard_that_has_lost_its_checkpoint_stops),
         cmocka_unit_test(a_shard_that_has_lost_its_log_stops),

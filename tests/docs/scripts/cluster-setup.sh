@@ -26,7 +26,7 @@ worker=$!
 await_words "is serving" first.log
 example client
 says "  serving" "samples 3 6, total 5"
-# A drain needs the rest of a worker's permissions.
+# A drain needs the rest of a worker's permissions. A purge, which harms replicas, is not among them.
 kill "$worker"
 wait "$worker"
 block_in_background second worker
@@ -50,7 +50,7 @@ for line in secure.makefile():
 }
 # shellcheck disable=SC2016
 writes=('$KV.gb-default-workers.w' '$KV.gb-default-actors.t' gb.default.{state,news,records,inbox}.x
-  '$JS.API.STREAM.'{DELETE,PURGE,MSG.GET}.gb-default-log '$JS.API.STREAM.MSG.GET.gb-default-state'
+  '$JS.API.STREAM.'{DELETE,PURGE,MSG.GET,MSG.DELETE}.gb-default-log '$JS.API.STREAM.MSG.GET.gb-default-state'
   '$JS.API.CONSUMER.CREATE.gb-default-log' gb.other.worker.w.launch)
 reads=('>' gb.default.{worker,log,state,inbox,inbox.worker}'.>')
 printed=$({ printf 'PUB %s 0\n\n' "${writes[@]}" && printf 'SUB %s 1\n' "${reads[@]}" && echo PING; } |
