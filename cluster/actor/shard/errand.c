@@ -34,6 +34,15 @@ static bool succeeds(gbc_errand *errand, gb_status status)
     return status == GB_OK;
 }
 
+/* A successor trims what this worker would read, and that is no loss. There has been none if the
+ * lease still holds. */
+static gb_status unless_replaced(const gbc_errand *errand, gb_status status)
+{
+    const bool is_missing = status == GB_ERROR_DATA_LOST || status == GB_ERROR_DAMAGED;
+    return is_missing && gbc_worker_term(errand->site->worker) != errand->term ? GB_NOT_READY
+                                                                               : status;
+}
+
 static gb_status take(gbc_errand *errand)
 {
     const gbc_checkpoint *checkpoint = &errand->claim.record.checkpoint;
@@ -81,9 +90,9 @@ static void run(gbc_errand *errand)
     if (!gbc_is_connected(site->cluster)) {
         succeeds(errand, gb_fail(GB_ERROR_TRANSIENT, "there is no connection to NATS"));
     } else if (errand->kind == GBC_TAKE) {
-        succeeds(errand, take(errand));
+        succeeds(errand, unless_replaced(errand, take(errand)));
     } else if (errand->kind == GBC_MEND) {
-        succeeds(errand, gbc_feed_mend(errand->feeds, errand->shard));
+        succeeds(errand, unless_replaced(errand, gbc_feed_mend(errand->feeds, errand->shard)));
     } else if (errand->kind == GBC_TRIM) {
         succeeds(errand, trim(errand));
     } else {

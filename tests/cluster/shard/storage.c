@@ -1,7 +1,7 @@
 /* Claims, checkpoints and feeds, step by step, for workers that do nothing on their own. */
 #include "actor/shard/checkpoint.h"
 #include "actor/shard/claim.h"
-#include "actor/shard/feed.h"
+#include "actor/shard/errand.h"
 #include "actor/shard/offer.h"
 #include "actor/shard/purge.h"
 #include "cluster/shard/cases.h"
@@ -124,6 +124,30 @@ static void a_stale_owner_can_neither_commit_nor_purge_what_its_successor_needs(
     assert_has_checkpoint(&next, GB_BYTES("second"));
     depart(&old);
     depart(&next);
+}
+
+static gb_status mend_from_a_missing_entry(owner *self, uint64_t term)
+{
+    gbc_errand errand = {.kind = GBC_MEND, .site = &self->site, .term = term};
+    gbc_clerks *clerks = NULL;
+    assert_ok(gbc_feeds_start(&self->site, &errand.feeds));
+    assert_ok(gbc_clerks_start(&clerks));
+    gbc_feed_begin(errand.feeds, 0, (gbc_mark){.position = 1000});
+    gbc_clerks_send(clerks, &errand);
+    assert_eventually(errand.is_done);
+    gbc_clerks_stop(clerks);
+    gbc_feeds_stop(errand.feeds);
+    return errand.status;
+}
+
+static void what_a_successor_may_have_trimmed_is_not_called_lost(void **state)
+{
+    (void)state;
+    owner self;
+    arrive(&self, "alarm", "self");
+    assert_int_equal(mend_from_a_missing_entry(&self, self.term), GB_ERROR_DATA_LOST);
+    assert_int_equal(mend_from_a_missing_entry(&self, self.term + 1), GB_NOT_READY);
+    depart(&self);
 }
 
 static void deleting_one_by_one_takes_just_what_a_purge_would(void **state)
@@ -331,6 +355,7 @@ int run_storage_cases(void)
     const struct CMUnitTest storage[] = {
         cmocka_unit_test(a_stale_owner_can_neither_commit_nor_purge_what_its_successor_needs),
         cmocka_unit_test(deleting_one_by_one_takes_just_what_a_purge_would),
+        cmocka_unit_test(what_a_successor_may_have_trimmed_is_not_called_lost),
         cmocka_unit_test(a_write_whose_answer_was_lost_is_found_by_the_next),
         cmocka_unit_test(a_checkpoint_of_many_chunks_comes_back_whole_or_not_at_all),
         cmocka_unit_test(a_feed_has_no_gap_after_a_lost_delivery_or_a_lost_consumer),
