@@ -32,7 +32,7 @@ typedef enum gbc_action {
 
 typedef struct gbc_batch_head {
     uint64_t sender;
-    uint64_t number; /* from 1. It rises, perhaps by more than 1 */
+    uint64_t number; /* from 1. A client's rises by 1, and a shard's by any amount */
     uint64_t after;  /* a position in the log that comes before every copy of this batch */
     /* The sender awaits no reply to a batch of this shard with a lower number. */
     uint64_t answered_below;

@@ -5,6 +5,7 @@
 #include <gpubridge/interrupt.h>
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define NO_ENTRY SIZE_MAX
@@ -43,10 +44,25 @@ static gb_status note_senders(gbc_senders *senders, const gbc_job *job)
     return GB_OK;
 }
 
+/* A client sends a batch only once the one before has been acknowledged. */
+static void warn_of_gap(gbc_host *host, const gbc_held_shard *shard)
+{
+    const uint64_t missing = gbc_senders_count_missing(&shard->senders, &shard->job.batch->head);
+    if (missing > 0) {
+        char reason[128];
+        snprintf(reason, sizeof reason,
+                 "the server has lost %" PRIu64
+                 " of its sender's batches, which it had acknowledged",
+                 missing);
+        gbc_host_warn(host, shard->job.entry, "follows a gap", reason);
+    }
+}
+
 static gb_status finish_job(gbc_host *host, gbc_held_shard *shard)
 {
     gbc_job *job = &shard->job;
     gbc_log_entry *entry = job->entry;
+    warn_of_gap(host, shard);
     GBC_TRY(note_senders(&shard->senders, job));
     GBC_TRY(gbc_host_give_out(host, shard));
     gbc_senders_pass_time(&shard->senders, entry->time_ns);

@@ -25,7 +25,7 @@ typedef enum gbc_output_kind {
      * target must enter the log in this order, each before the next, and all of them before a
      * checkpoint at or past `position` is committed. A copy does no harm. */
     GBC_OUTPUT_TELLS,
-    GBC_OUTPUT_WARNING /* a sentence for the log, about an entry that was skipped or held up */
+    GBC_OUTPUT_WARNING /* a sentence for the log, about an entry that is not as it should be */
 } gbc_output_kind;
 
 typedef struct gbc_output {

@@ -106,6 +106,12 @@ gbc_novelty gbc_senders_judge(const gbc_senders *senders, const gbc_batch_head *
                                                                                 : GBC_NEW;
 }
 
+uint64_t gbc_senders_count_missing(const gbc_senders *senders, const gbc_batch_head *head)
+{
+    const gbc_known *known = find(senders, head->sender);
+    return known && head->sender >= GBC_FIRST_CLIENT ? head->number - known->number - 1 : 0;
+}
+
 gb_status gbc_senders_note(gbc_senders *senders, const gbc_batch_head *head, uint64_t position,
                            uint64_t time_ns)
 {

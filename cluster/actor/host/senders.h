@@ -52,6 +52,9 @@ typedef enum gbc_novelty {
 
 gbc_novelty gbc_senders_judge(const gbc_senders *senders, const gbc_batch_head *head);
 
+/* How many batches of a client's should have come between its last and this new one. */
+uint64_t gbc_senders_count_missing(const gbc_senders *senders, const gbc_batch_head *head);
+
 /* Takes note of a new batch, and drops the replies that it says have come. */
 gb_status gbc_senders_note(gbc_senders *senders, const gbc_batch_head *head, uint64_t position,
                            uint64_t time_ns);

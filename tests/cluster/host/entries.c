@@ -60,7 +60,10 @@ static void a_repeat_is_dropped_and_its_replies_can_be_recalled(void **state)
     LOG(0, .sender = CLIENT + 1, .number = 1);
     assert_ok(catch_up(self));
     assert_int_equal(purse_of(self, id).count, 3);
-    assert_int_equal(self->output_count, 2);
+    assert_int_equal(count_outputs(self, GBC_OUTPUT_REPLY), 2);
+    assert_int_equal(count_outputs(self, GBC_OUTPUT_WARNING), 1);
+    assert_contains(first_output(self, GBC_OUTPUT_WARNING)->bytes,
+                    "entry 3 of shard 0 of 'purse' follows a gap: the server has lost 3 of");
 
     put(GBC_RECALL, 0, 1, 0);
     put(GBC_RECALL, 0, 1, 0);
