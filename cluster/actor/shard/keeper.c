@@ -94,10 +94,12 @@ static void note_failure(gbc_keeper *keeper, const shard *each, backoff *wait, g
                          const char *sentence)
 {
     gb_cluster *cluster = keeper->site.cluster;
-    const char *outcome = is_loaded(keeper, each) ? "is in trouble" : "is stopped";
     /* A server that is shutting down says that it has no JetStream. */
     const bool may_pass =
         status == GB_ERROR_TRANSIENT || status == GB_ERROR_UNSUPPORTED || status == GB_NOT_READY;
+    const char *outcome = is_loaded(keeper, each) ? "is in trouble"
+                          : may_pass              ? "waits"
+                                                  : "is stopped";
     if (may_pass && wait == &each->urgent) {
         back_off(wait, FIRST_WAIT_NS, LONGEST_WAIT_NS);
     } else {
