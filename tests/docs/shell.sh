@@ -111,16 +111,19 @@ block_in_background() {
   in_background "$1" bash -c "exec $(<"$page_folder/.blocks/$2")"
 }
 
-# free_ports COUNT: on loopback, and below those that the system hands out by itself.
+# free_ports COUNT: on loopback. Each is left in TIME_WAIT, so that for a minute the system hands it
+# to nobody, while a server that asks for it by number can have it.
 free_ports() {
   "$PYTHON" - "$1" <<'END'
-import contextlib, random, socket, sys
+import socket, sys
 ports = []
-for port in random.sample(range(20000, 32000), 1000):
-    with socket.socket() as probe, contextlib.suppress(OSError):
-        probe.bind(("127.0.0.1", port))
-        ports.append(port)
-print(*ports[: int(sys.argv[1])])
+for _ in range(int(sys.argv[1])):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        with socket.create_connection(server.getsockname()) as client:
+            server.accept()[0].close()
+            client.recv(1)
+        ports.append(server.getsockname()[1])
+print(*ports)
 END
 }
 
