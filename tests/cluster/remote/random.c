@@ -8,13 +8,14 @@
 
 #include <stdlib.h>
 
-enum { WORKERS = 2, STEPS = 48, USUAL_SEEDS = 8 };
+enum { WORKERS = 2, STEPS = 48, USUAL_SEEDS = 10 };
 
 /* The workers are in this process, and share a runtime. */
 typedef struct site {
     rig client;
     gb_runtime *runtime;
     gb_worker *workers[WORKERS];
+    sim_device *card; /* or NULL */
     uint64_t random;
 } site;
 
@@ -28,7 +29,7 @@ static void start_worker(site *self, size_t index)
                         &self->workers[index]));
 }
 
-/* With no time to drain, so what the worker holds is lost. */
+/* A worker gets no time to drain, so what it holds is lost. */
 static void strike(void *user, uint32_t step)
 {
     (void)step;
@@ -37,15 +38,20 @@ static void strike(void *user, uint32_t step)
         const size_t index = random_below(&self->random, WORKERS);
         gb_worker_stop(self->workers[index], 0);
         start_worker(self, index);
+    } else if (self->card && random_below(&self->random, 24) == 0) {
+        sim_lose(self->card);
     }
 }
 
-static gb_runtime *runtime_with(sim_backend *sim)
+static gb_runtime *runtime_with(sim_backend *sim, const char *settings)
 {
     gb_policy *policy = NULL;
     gb_runtime *runtime = NULL;
     const gb_backend *table = sim_table(sim);
-    assert_ok(gb_policy_parse("{backends: [cpu], log: {level: off}}", &policy));
+    assert_ok(gb_policy_parse(settings, &policy));
+    assert_ok(gb_policy_set(policy, "backends", "[cpu]"));
+    assert_ok(gb_policy_set(policy, "log.level", "off"));
+    assert_ok(gb_policy_set(policy, "health.probe_interval", "1ms"));
     assert_ok(gb_runtime_create(
         GB_DESC(gb_runtime_desc, .policy = policy, .backends = &table, .backend_count = 1),
         &runtime));
@@ -58,11 +64,17 @@ static uint64_t play(uint64_t seed)
 {
     static const char *const selectors[] = {"cluster", "cluster", "name:w0", "name:w1",
                                             "auto",    "cpu",     NULL};
+    /* The workers'. With the first they have no card. */
+    static const char *const policies[] = {
+        "", "kernels: [{id: '*', devices: [gpu]}]", "devices: {exclude: [cpu]}",
+        "{devices: {exclude: [cpu]}, recovery: {enabled: false}}", "cpu: {threads: 1}"};
     sim_backend *sim = sim_create("sim");
-    if (seed % 2 == 1) {
-        sim_add(sim, &(sim_desc){0});
+    site self = {.random = random_state_for(seed)};
+    const char *settings = policies[seed % COUNT_OF(policies)];
+    if (*settings) {
+        self.card = sim_add(sim, &(sim_desc){.revives = true, .mess = SIM_LEAVES_GARBAGE});
     }
-    site self = {.runtime = runtime_with(sim), .random = random_state_for(seed)};
+    self.runtime = runtime_with(sim, settings);
     graph_teach(self.runtime);
     rig_start(&self.client);
     for (size_t i = 0; i < WORKERS; i++) {
