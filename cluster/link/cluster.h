@@ -42,8 +42,8 @@ struct gb_cluster {
     _Atomic uint64_t buckets_seen[GBC_BUCKETS_SEEN];
 
     /* Copies, since libnats holds the connection's lock all through an attempt to reconnect. */
-    atomic_bool is_connected;
     atomic_size_t max_payload_bytes;
+    atomic_bool is_connected;
     atomic_bool is_closing;    /* by this node's wish */
     atomic_bool has_elections; /* a bucket has been found to have several replicas */
 

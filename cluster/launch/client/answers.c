@@ -66,9 +66,8 @@ static void take_failure(gbc_session *session, const gbc_receipt *receipt,
     const bool lacks_bytes = outcome->status == GB_ERROR_DATA_LOST ||
                              (outcome->status == GB_ERROR_DEPENDENCY && receipt->part.host);
     if (gb_status_is_loss(outcome->status)) {
-        /* The worker's runtime would have gone on elsewhere, had it not suspected the kernel. */
-        gbc_session_lose(session, GB_ERROR_DEVICE_FAULT, "has lost a device: %s",
-                         outcome->sentence);
+        /* The worker's runtime had nowhere else to go. The status says whom it blames. */
+        gbc_session_lose(session, outcome->status, "has lost a device: %s", outcome->sentence);
     } else if (lacks_bytes || !receipt->errand) {
         gbc_session_lose(session, GB_ERROR_DEVICE_LOST, "no longer has its buffers' bytes: %s",
                          outcome->sentence);

@@ -206,6 +206,10 @@ static const char *write_bad_answer(scene *self, int index)
         gbc_reply_write(&(gbc_reply){.number = 1}, &self->message);
         gbc_reply_add_failure(&self->message, GB_ERROR_DATA_LOST, "its card died", &spare_bytes);
         return "its card died";
+    case 14: /* with no kernel to blame */
+        gbc_reply_write(&(gbc_reply){.number = 1}, &self->message);
+        gbc_reply_add_failure(&self->message, GB_ERROR_DEVICE_LOST, "unplugged", &spare_bytes);
+        return "unplugged";
     default:
         return NULL;
     }
