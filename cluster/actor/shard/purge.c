@@ -133,9 +133,13 @@ gb_status gbc_purge_one_by_one(gbc_site *site, const char *stream, const char *s
                                uint64_t before, const gbc_writer *known)
 {
     const job work = {site, gbc_stream_name(site->cluster, stream), subject, before};
-    if (known) {
-        GBC_TRY(delete_known(&work, (const uint64_t *)known->bytes,
-                             known->size_bytes / sizeof(uint64_t)));
+    if (known && known->size_bytes > 0) {
+        /* Oldest first: a 2.9 server can lose sight of a message once later ones have gone. */
+        const uint64_t *sequences = (const uint64_t *)known->bytes;
+        job older = work;
+        older.before = sequences[0] < before ? sequences[0] : before;
+        GBC_TRY(delete_the_rest(&older));
+        GBC_TRY(delete_known(&work, sequences, known->size_bytes / sizeof *sequences));
     }
     return delete_the_rest(&work);
 }

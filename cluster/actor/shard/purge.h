@@ -11,7 +11,8 @@
 #define GBC_PURGE_ALL UINT64_MAX
 
 /* Removes those before the sequence number `before`, and waits for the server. `subject` may end in
- * ">". `known` is NULL, or has uint64_t numbers of the subject's, which need not be looked up. */
+ * ">". `known` is NULL, or has rising uint64_t numbers of the subject's, which need not be looked
+ * up. */
 gb_status gbc_purge(gbc_site *site, const char *stream, const char *subject, uint64_t before,
                     const gbc_writer *known);
 
