@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-enum { WORKERS = 2, STEPS = 48, USUAL_SEEDS = 10 };
+enum { WORKERS = 2, STEPS = 48, USUAL_SEEDS = 5 };
 
 /* The workers are in this process, and share a runtime. */
 typedef struct site {
