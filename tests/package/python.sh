@@ -91,8 +91,8 @@ the_wheel_has_the_cluster_library_and_libnats_but_not_openssl() {
   [[ -z $(echo "$lib"/lib{ssl,crypto}*) ]] || return
   has_cluster || { [[ -z $(echo "$lib"/*{nats,cluster}*) ]]; return; }
   ! within "$last" python -c 'import gpubridge.cluster as c; c.Cluster(",")' 2>errors &&
-    grep 'InvalidArgumentError.*servers' errors &&
-    ! within "$last" gpubridge cluster --nats , 2>errors && grep servers errors
+    grep 'InvalidArgumentError: no server is given' errors &&
+    ! within "$last" gpubridge cluster --nats , 2>errors && grep 'no server is given' errors
 }
 
 another_version_on_the_library_path_is_ignored() {
