@@ -156,6 +156,8 @@ static gb_status explain_failure(natsStatus status, const gb_cluster_desc *desc,
     }
 }
 
+enum { MOST_CHALLENGES = 8 };
+
 static gb_status connect_with(gb_cluster *cluster, natsOptions *options,
                               const gb_cluster_desc *desc, const gbc_servers *servers)
 {
@@ -164,6 +166,10 @@ static gb_status connect_with(gb_cluster *cluster, natsOptions *options,
     GBC_TRY(set_behaviour(options, cluster, servers));
     cluster->is_connected = true; /* before a callback can say otherwise */
     natsStatus status = natsConnection_Connect(&cluster->connection, options);
+    for (int tries = 1; status && gbc_login_wants_another_try() && tries < MOST_CHALLENGES;
+         tries++) {
+        status = natsConnection_Connect(&cluster->connection, options);
+    }
     if (status) {
         return explain_failure(status, desc, servers);
     }

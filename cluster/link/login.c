@@ -87,6 +87,15 @@ static natsStatus give_jwt(char **jwt, char **sentence, void *path)
     return NATS_OK;
 }
 
+static _Thread_local bool has_withheld_signature;
+
+bool gbc_login_wants_another_try(void)
+{
+    const bool wants = has_withheld_signature;
+    has_withheld_signature = false;
+    return wants;
+}
+
 static natsStatus sign(char **sentence, unsigned char **signature, int *length, const char *nonce,
                        void *path)
 {
@@ -98,6 +107,12 @@ static natsStatus sign(char **sentence, unsigned char **signature, int *length, 
         } else if (nats_Sign(seed, nonce, signature, length)) {
             status = gb_fail(GB_ERROR_INVALID_ARGUMENT,
                              "the seed in the file of credentials is damaged");
+        } else if (**signature == 0) {
+            /* libnats 3.4 would send this one in 256 as empty, and take the refusal to heart. */
+            free(*signature);
+            *signature = NULL;
+            has_withheld_signature = true;
+            status = gb_fail(GB_ERROR_TRANSIENT, "the server's challenge could not be answered");
         }
         explicit_bzero(seed, strlen(seed));
         free(seed);

@@ -12,6 +12,9 @@ gb_status gbc_login_choose(const gbc_servers *servers, gb_cluster_desc *desc);
 /* It may set `kept`, which the caller frees once the connection is closed. */
 gb_status gbc_login_set(natsOptions *options, const gb_cluster_desc *desc, char **kept);
 
+/* After this thread has failed to connect: whether that was only bad luck with a challenge. */
+bool gbc_login_wants_another_try(void);
+
 gb_status gbc_tls_set(natsOptions *options, const gb_cluster_desc *desc, bool is_wanted);
 
 #endif

@@ -88,6 +88,29 @@ class LoginTest(SecretsTest):
             Path("creds").write_text(damaged)
             self.is_refused(server.url, "--credentials", "creds", saying="credentials")
 
+    def test_a_signature_that_libnats_would_lose_is_made_again(self):
+        # With this seed, the signature of the first challenge starts with a zero byte.
+        seed = NatsKey.spell(b"\x95\x00" + bytes(32))
+        Path("creds").write_text(f"eyJ{'a' * 60}\n{seed}\n")
+        heard = []
+
+        def challenge(listener):
+            for nonce in ("283", "another"):
+                with listener.accept()[0] as client:
+                    info = {"nonce": nonce, "auth_required": True, "max_payload": 2**20}
+                    client.sendall(f"INFO {json.dumps(info)}\r\n".encode())
+                    with client.makefile() as lines:
+                        if line := lines.readline():
+                            heard.append(json.loads(line.removeprefix("CONNECT ")).get("sig", ""))
+                            lines.readline()
+                            client.sendall(b"-ERR 'Authorization Violation'\r\n")
+
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            threading.Thread(target=challenge, args=[listener], daemon=True).start()
+            url = f"nats://127.0.0.1:{listener.getsockname()[1]}"
+            self.is_refused(url, "--credentials", "creds", saying="refuses these credentials")
+        self.assertEqual([len(signature) for signature in heard], [86])
+
     def test_a_secret_in_the_wrong_place_is_not_shown(self):
         server = self.start_server()
         url = f"nats://ann:SECRET@{server.address}"
