@@ -106,7 +106,7 @@ static gb_status check_buffer(const gb_kernel *kernel, const gb_backend_param *p
     /* Only the CPU can be given an aligned copy. A card would fault. */
     const gbi_wrap *wrap = buffer->storage->wrap;
     const uint64_t alignment = gbi_max(gbi_param_alignment(param), stated);
-    if (wrap != NULL && !wrap->home->is_host && wrap->memory.address % alignment != 0) {
+    if (wrap != NULL && !wrap->home->is_host && (wrap->memory.address & (alignment - 1)) != 0) {
         return REFUSE("the wrapped pointer %#" PRIx64 " is not a multiple of %" PRIu64
                       ", the alignment of what the kernel reads or writes there",
                       wrap->memory.address, alignment);

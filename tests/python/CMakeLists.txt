@@ -9,8 +9,9 @@ if(GPUBRIDGE_SANITIZE MATCHES address)
   # The interpreter frees little as it exits.
   execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so
     OUTPUT_VARIABLE asan OUTPUT_STRIP_TRAILING_WHITESPACE)
-  list(APPEND environment LD_PRELOAD=${asan}:libstdc++.so.6 LSAN_OPTIONS=detect_leaks=0
-    PYTHONMALLOC=malloc)
+  # It also allocates so often that keeping deep stacks would be most of the time.
+  list(APPEND environment LD_PRELOAD=${asan}:libstdc++.so.6
+    LSAN_OPTIONS=detect_leaks=0:malloc_context_size=2 PYTHONMALLOC=malloc)
   # Its examples and benchmarks spend their time in NumPy, and in starting interpreters.
   set(left_out --ignore=${CMAKE_CURRENT_SOURCE_DIR}/test_programs.py)
 endif()
