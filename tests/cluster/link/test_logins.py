@@ -5,6 +5,7 @@ import signal
 import socket
 import tempfile
 import threading
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -99,7 +100,7 @@ class LoginTest(SecretsTest):
                 with listener.accept()[0] as client:
                     info = {"nonce": nonce, "auth_required": True, "max_payload": 2**20}
                     client.sendall(f"INFO {json.dumps(info)}\r\n".encode())
-                    with client.makefile() as lines:
+                    with client.makefile() as lines, suppress(ConnectionResetError):
                         if line := lines.readline():
                             heard.append(json.loads(line.removeprefix("CONNECT ")).get("sig", ""))
                             lines.readline()
