@@ -114,7 +114,9 @@ typedef gb_status (*gb_shape_function)(void *user, gb_arg *args, gb_range *range
 
 /* Records the launches that make up one launch of a plan (plan.h). It runs on the launching thread,
  * after the shape function; a failure refuses the launch, and none of its steps run. Buffers come
- * without GB_ARG_OVERWRITE, so `args` can be passed on to any step. */
+ * without GB_ARG_OVERWRITE, so `args` can be passed on to any step. A plan that went
+ * whole to a cluster's worker is recorded again, on a thread of the runtime's, if the CPU must take
+ * it over. */
 typedef gb_status (*gb_plan_function)(void *user, gb_plan *plan, const gb_arg *args,
                                       const gb_range *range);
 

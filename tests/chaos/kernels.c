@@ -31,10 +31,24 @@ static gb_kernel *add_test_kernel(graph *self, test_kernel_index index)
     return add(self, desc);
 }
 
+/* The plan owns these, since a replay can record it again after the graph has gone. */
+typedef struct plan_steps {
+    gb_kernel *number;
+    gb_kernel *blend;
+} plan_steps;
+
+static void release_steps(void *user)
+{
+    plan_steps *steps = user;
+    gb_kernel_release(steps->number);
+    gb_kernel_release(steps->blend);
+    free(steps);
+}
+
 /* It writes its target twice, so a retry that repeated a finished step would show. */
 static gb_status record_plan(void *user, gb_plan *plan, const gb_arg *args, const gb_range *range)
 {
-    const graph *self = user;
+    const plan_steps *self = user;
     gb_buffer *buffer = NULL;
     gb_status status = gb_plan_scratch(plan, range->global[0] * sizeof(uint32_t), &buffer);
     if (status == GB_OK) {
@@ -125,9 +139,16 @@ void register_kernels(graph *self)
     const char *signature = test_kernels[KERNEL_BLEND].signature;
     self->number = add_test_kernel(self, KERNEL_NUMBER);
     self->blend = add_test_kernel(self, KERNEL_BLEND);
-    self->plan = add(
-        self,
-        (gb_kernel_desc){.id = "plan", .signature = signature, .plan = record_plan, .user = self});
+    plan_steps *steps = malloc(sizeof *steps);
+    if (steps == NULL) {
+        abort();
+    }
+    *steps = (plan_steps){self->number, self->blend};
+    self->plan = add(self, (gb_kernel_desc){.id = "plan",
+                                            .signature = signature,
+                                            .plan = record_plan,
+                                            .user = steps,
+                                            .release_user = release_steps});
     if (!self->options.has_functions) {
         return;
     }
@@ -157,8 +178,6 @@ void release_kernels(graph *self)
     for (size_t i = 0; self->options.is_public && i < COUNT_OF(ids); i++) {
         expect_ok(self, gb_kernel_remove(self->runtime, ids[i]), ids[i]);
     }
-    gb_kernel_release(self->number);
-    gb_kernel_release(self->blend);
     gb_kernel_release(self->plan);
     gb_kernel_release(self->by_host);
     gb_kernel_release(self->cross);
