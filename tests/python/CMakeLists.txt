@@ -14,6 +14,8 @@ if(GPUBRIDGE_SANITIZE MATCHES address)
     LSAN_OPTIONS=detect_leaks=0:malloc_context_size=2 PYTHONMALLOC=malloc)
   # Its examples and benchmarks spend their time in NumPy, and in starting interpreters.
   set(left_out --ignore=${CMAKE_CURRENT_SOURCE_DIR}/test_programs.py)
+  # gcc 12's sanitizer takes no care of its own locks at a fork, so a child can find one held.
+  list(APPEND left_out -k "not fork")
 endif()
 
 gpubridge_add_test_run(python ENVIRONMENT ${environment}
