@@ -1,4 +1,5 @@
-gpubridge_add_cluster_test(serve SOURCES serve.c peer.c LIBRARIES gpubridge_sim)
+gpubridge_add_cluster_test(serve
+  SOURCES catalog.c clients.c fixture.c peer.c running.c serve.c sessions.c LIBRARIES gpubridge_sim)
 
 # scripts/fuzz gives the target libFuzzer's main. Any other build gives it one that replays seeds.
 set(sources fuzz.c fuzz_actors.c fuzz_launches.c fuzz_shards.c)
