@@ -60,6 +60,7 @@ static int act_as_child(gb_buffer *buffer, gb_kernel *kernel, gb_event *event)
 static void a_forked_child_is_refused_and_the_parent_goes_on(void **state)
 {
     (void)state;
+    skip_if_threads_make_a_fork_unsafe();
     gb_buffer *target = new_buffer(BYTES);
     gb_kernel *number = kernel_of(KERNEL_NUMBER);
     gb_event *last = NULL;

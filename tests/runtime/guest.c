@@ -1,6 +1,7 @@
 /* The library as a guest in its host's process: its threads, its idleness, and exit and fork. */
 #include "sim/machine.h"
 
+#include "support/child.h"
 #include "support/threads.h"
 
 #include <dirent.h>
@@ -122,13 +123,6 @@ static void one_cpu_thread_means_the_callers_alone(void **state)
     assert_int_equal(take_census().threads, 0);
 }
 
-static void check_exits_cleanly(pid_t child)
-{
-    int status = -1;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
-}
-
 static gb_status create_with_plugin(gb_runtime **made)
 {
     gb_policy *policy = NULL;
@@ -141,6 +135,7 @@ static gb_status create_with_plugin(gb_runtime **made)
 static void a_forked_child_goes_without_the_backends_that_its_parent_started(void **state)
 {
     (void)state;
+    skip_if_threads_make_a_fork_unsafe();
     assert_ok(create_with_plugin(&runtime));
     assert_int_equal(gb_device_count(runtime), 4);
     const pid_t child = fork();
@@ -151,7 +146,7 @@ static void a_forked_child_goes_without_the_backends_that_its_parent_started(voi
               gb_backend_get_info(own, 0, &sim) != GB_OK || sim.unavailable_reason == NULL ||
               strstr(sim.unavailable_reason, "fork") == NULL);
     }
-    check_exits_cleanly(child);
+    assert_child_succeeds(child);
 }
 
 static float results[1000];
@@ -191,7 +186,7 @@ static void the_hosts_exit_handler_still_gets_the_results_of_work_in_flight(void
                                    NULL};
         pid_t child = 0;
         assert_int_equal(posix_spawn(&child, "/proc/self/exe", NULL, NULL, arguments, environ), 0);
-        check_exits_cleanly(child);
+        assert_child_succeeds(child);
     }
 }
 

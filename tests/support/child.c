@@ -14,6 +14,13 @@ pid_t start_own_program(char *const *arguments)
     return child;
 }
 
+void skip_if_threads_make_a_fork_unsafe(void)
+{
+#ifdef __SANITIZE_ADDRESS__
+    skip();
+#endif
+}
+
 void assert_child_succeeds(pid_t child)
 {
     int status = 0;

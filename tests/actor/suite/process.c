@@ -51,6 +51,7 @@ static int use_parents_ring(gb_ring *ring)
 static void a_forked_child_is_refused_and_the_ring_goes_on(void **state)
 {
     (void)state;
+    skip_if_threads_make_a_fork_unsafe();
     gb_ring *ring = with_cells(RING(), CIRCLE);
     start_tokens(ring, CIRCLE, TOKENS);
     const pid_t child = fork();

@@ -2,6 +2,7 @@
 #include "cluster/support/server.h"
 #include "link/servers.h"
 #include "link/subscription.h"
+#include "support/child.h"
 
 #include <dirent.h>
 #include <stdio.h>
@@ -245,6 +246,7 @@ static void a_server_that_dies_under_tls_raises_no_sigpipe(void **state)
 static void a_child_is_refused_and_leaves_its_parents_connection_alone(void **state)
 {
     (void)state;
+    skip_if_threads_make_a_fork_unsafe();
     gb_cluster *cluster = connect_to(server.url, "forked");
     gb_runtime *runtime = cpu_runtime();
     gb_worker *worker = start_worker(cluster, runtime);

@@ -234,7 +234,15 @@ static void bad_calls_are_refused(void **state)
     gb_activity_beat(activity);
     gb_activity_end(activity);
     assert_string_equal(gb_wait_kind_name((gb_wait_kind)0), "unknown");
+}
 
+static void a_forked_child_gets_no_report(void **state)
+{
+    (void)state;
+    skip_if_threads_make_a_fork_unsafe();
+    start_watched(false, 0, NULL);
+    gb_stall_report *report = NULL;
+    gb_activity *activity = NULL;
     assert_ok(gb_activity_begin(runtime, "work", &activity));
     const pid_t child = fork();
     if (child == 0) {
@@ -257,6 +265,7 @@ int run_delivery_tests(void)
         STALL_TEST(exit_ends_the_watching_and_the_file),
         STALL_TEST(a_full_disk_costs_only_the_record),
         STALL_TEST(bad_calls_are_refused),
+        STALL_TEST(a_forked_child_gets_no_report),
     };
     return cmocka_run_group_tests_name("delivery", tests, NULL, NULL);
 }
