@@ -16,10 +16,11 @@ refuse() { say "$@"; exit 2; }
   core_packages=(cmake ninja-build pkg-config gcc libc6-dev libcyaml-dev libyaml-dev libxxhash-dev
     libcjson-dev)
   example_packages=(libpng-dev libcsv-dev)
-  plugin_packages=(g++ ocl-icd-opencl-dev libvulkan-dev glslang-dev spirv-tools spirv-headers)
+  plugin_packages=(g++ ocl-icd-opencl-dev libvulkan-dev glslang-dev glslang-tools spirv-tools
+    spirv-headers)
   cluster_packages=(libnats-dev)
   driver_packages=(pocl-opencl-icd mesa-vulkan-drivers)
-  test_packages=(libcmocka-dev glslang-tools vulkan-validationlayers locales python3-numpy
+  test_packages=(libcmocka-dev vulkan-validationlayers locales python3-numpy
     python3-png libopenmpi-dev python3-dev python3-venv ccache git dpkg-dev file)
   test_packages+=(abigail-tools doxygen groff-base bash-completion zsh fish openssl)
   baseline_packages=(libhwy-dev libstarpu-dev libopenblas-dev libclblast-dev libcaf-dev)

@@ -1,7 +1,11 @@
 # The Vulkan plugin. It opens the loader at run time, so it needs only Vulkan's headers.
 include(CheckLanguage)
 check_language(CXX)
-if(CMAKE_CXX_COMPILER)
+# Debian has glslang's programs in a package of their own. Its CMake package names them, and without
+# them it is a fatal error to look for it.
+find_program(GPUBRIDGE_GLSLANG_PROGRAM glslangValidator HINTS ENV VULKAN_SDK PATH_SUFFIXES bin)
+mark_as_advanced(GPUBRIDGE_GLSLANG_PROGRAM)
+if(CMAKE_CXX_COMPILER AND (GPUBRIDGE_GLSLANG_PROGRAM OR glslang_DIR))
   enable_language(CXX)
   # glslang's package names these targets without looking for them.
   find_package(SPIRV-Tools-opt CONFIG QUIET)
@@ -15,8 +19,8 @@ find_path(GPUBRIDGE_SPIRV_INCLUDE_DIR spirv/unified1/spirv.h HINTS ENV VULKAN_SD
 if(NOT (GPUBRIDGE_VULKAN_INCLUDE_DIR AND GPUBRIDGE_SPIRV_INCLUDE_DIR AND TARGET SPIRV-Tools-opt
         AND TARGET glslang::glslang-default-resource-limits))
   message(STATUS "Skipping the Vulkan plugin: it needs a C++ compiler, Vulkan's headers, glslang 12"
-    " or later, SPIRV-Tools and SPIRV-Headers (g++ libvulkan-dev glslang-dev spirv-tools"
-    " spirv-headers)")
+    " or later, SPIRV-Tools and SPIRV-Headers (g++ libvulkan-dev glslang-dev glslang-tools"
+    " spirv-tools spirv-headers)")
   return()
 endif()
 

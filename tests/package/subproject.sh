@@ -80,6 +80,18 @@ without_libnats_the_cluster_library_is_skipped_and_the_rest_is_configured() {
     ! grep -E -e '-lnats|libnats\.so|-lgpubridge_(test_)?cluster' plain/build.ninja
 }
 
+# Its CMake package is as Debian's is without glslang-tools.
+without_glslangs_programs_the_vulkan_plugin_is_skipped() {
+  local folders
+  folders=$(type -aP glslangValidator | xargs -r dirname | paste -sd ';')
+  mkdir -p no-tools/glslang &&
+    echo 'message(FATAL_ERROR "a program is missing")' >no-tools/glslang/glslang-config.cmake &&
+    env -u VULKAN_SDK "$CMAKE" plain -DGPUBRIDGE_VULKAN=ON -DGPUBRIDGE_{TESTS,BENCH}=OFF \
+      -DCMAKE_CXX_COMPILER="$CXX" -DCMAKE_IGNORE_PATH="$folders" \
+      -DCMAKE_PREFIX_PATH="$scratch/no-tools" >said &&
+    grep 'Skipping the Vulkan plugin.*glslang-tools' said
+}
+
 run_tests \
   fetch_content_takes_a_git_url \
   the_parent_keeps_its_own_settings \
@@ -89,4 +101,5 @@ run_tests \
   the_parent_can_ask_to_install_only_its_own_files \
   add_subdirectory_gives_the_libraries_and_compiles_kernels \
   one_message_names_the_debian_packages_that_are_missing \
-  without_libnats_the_cluster_library_is_skipped_and_the_rest_is_configured
+  without_libnats_the_cluster_library_is_skipped_and_the_rest_is_configured \
+  without_glslangs_programs_the_vulkan_plugin_is_skipped
