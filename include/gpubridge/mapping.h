@@ -23,6 +23,10 @@ GB_API void gb_pages_release(gb_pages *pages);
  * if `event`, or with NULL any work, cannot finish until the calling thread has ended a mapping. */
 GB_API gb_status gb_runtime_check_mappings(gb_runtime *runtime, gb_event *event);
 
+/* That check for one mapping, whichever thread made it, as for coroutines that share a thread:
+ * GB_ERROR_BUSY if `event` cannot finish until `buffer` is unmapped. GB_OK if it is not mapped. */
+GB_API gb_status gb_buffer_check_mapping(gb_buffer *buffer, gb_event *event);
+
 GB_END_C
 
 #endif

@@ -35,3 +35,15 @@ gb_status gb_runtime_check_mappings(gb_runtime *runtime, gb_event *event)
     gbi_enter(runtime);
     return gbi_leave(runtime, gbi_check_not_stuck(&runtime->scheduler, event));
 }
+
+gb_status gb_buffer_check_mapping(gb_buffer *buffer, gb_event *event)
+{
+    GBI_CHECK_BUFFER(buffer);
+    GBI_CHECK_EVENT(event);
+    gb_runtime *runtime = gbi_runtime_of(buffer->storage->memory->context);
+    if (event->scheduler != &runtime->scheduler) {
+        return GBI_FAIL(GB_ERROR_INVALID_ARGUMENT, "the event belongs to another runtime");
+    }
+    gbi_enter(runtime);
+    return gbi_leave(runtime, gbi_check_not_behind(buffer->mapping, event));
+}

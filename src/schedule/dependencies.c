@@ -185,22 +185,12 @@ static void mark_successors(const gbi_task *task)
     }
 }
 
-uint64_t gbi_mark_stuck(gbi_scheduler *scheduler, const gbi_task *ending)
+/* Spreads the marks to all that follows, and counts. */
+static uint64_t mark_the_rest(const gbi_scheduler *scheduler)
 {
-    bool has_successors = false;
-    scheduler->walk_stamp++;
-    GBI_LIST_EACH (link, &scheduler->mapped) {
-        gbi_task *mapping = gbi_task_of_link(link);
-        if (mapping != ending && mapping->as.host.mapper == gbi_thread_serial()) {
-            mapping->walk_stamp = scheduler->walk_stamp;
-            mark_successors(mapping);
-            has_successors = has_successors || mapping->successor_count != 0;
-        }
-    }
     uint64_t count = 0;
     /* A successor always comes later in the list, so one pass reaches them all. */
-    for (gbi_link *link = scheduler->pending.first; has_successors && link != NULL;
-         link = link->next) {
+    for (gbi_link *link = scheduler->pending.first; link != NULL; link = link->next) {
         const gbi_task *task = gbi_task_of_link(link);
         if (gbi_is_stuck(task)) {
             mark_successors(task);
@@ -208,6 +198,33 @@ uint64_t gbi_mark_stuck(gbi_scheduler *scheduler, const gbi_task *ending)
         }
     }
     return count;
+}
+
+/* Whether anything waits for it. */
+static bool mark_mapping(gbi_task *mapping)
+{
+    mapping->walk_stamp = mapping->scheduler->walk_stamp;
+    mark_successors(mapping);
+    return mapping->successor_count != 0;
+}
+
+uint64_t gbi_mark_stuck(gbi_scheduler *scheduler, const gbi_task *ending)
+{
+    bool has_successors = false;
+    scheduler->walk_stamp++;
+    GBI_LIST_EACH (link, &scheduler->mapped) {
+        gbi_task *mapping = gbi_task_of_link(link);
+        if (mapping != ending && mapping->as.host.mapper == gbi_thread_serial()) {
+            has_successors = mark_mapping(mapping) || has_successors;
+        }
+    }
+    return has_successors ? mark_the_rest(scheduler) : 0;
+}
+
+uint64_t gbi_mark_stuck_behind(gbi_task *mapping)
+{
+    mapping->scheduler->walk_stamp++;
+    return mark_mapping(mapping) ? mark_the_rest(mapping->scheduler) : 0;
 }
 
 bool gbi_is_storage_stuck(const gbi_storage *storage)

@@ -32,6 +32,9 @@ gbi_task *gbi_any_claimant(const gbi_storage *storage);
  * `ending` is a mapping to leave out, or NULL. */
 uint64_t gbi_mark_stuck(gbi_scheduler *scheduler, const gbi_task *ending);
 
+/* The same for one mapping, of any thread's. */
+uint64_t gbi_mark_stuck_behind(gbi_task *mapping);
+
 /* These two hold right after gbi_mark_stuck. The thread's own mappings count as stuck too. */
 static inline bool gbi_is_stuck(const gbi_task *task)
 {

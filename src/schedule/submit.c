@@ -291,6 +291,15 @@ gb_status gbi_check_not_stuck(gbi_scheduler *scheduler, const gbi_task *task)
                                                                                          : GB_OK;
 }
 
+gb_status gbi_check_not_behind(gbi_task *mapping, const gbi_task *task)
+{
+    return mapping != NULL && mapping->state == GBI_TASK_MAPPED &&
+                   !has_reached(task, EVENT_ENDED) && gbi_mark_stuck_behind(mapping) != 0 &&
+                   gbi_is_stuck(task)
+               ? GBI_FAIL(GB_ERROR_BUSY, "the work waits for this buffer; unmap it first")
+               : GB_OK;
+}
+
 gb_status gbi_wait_for_task(gbi_task *task, uint64_t timeout_ns)
 {
     if (!has_reached(task, EVENT_ENDED)) {

@@ -40,6 +40,9 @@ gb_status gbi_wait_for_task(gbi_task *task, uint64_t timeout_ns);
 /* GB_ERROR_BUSY if the task, or with NULL any, waits for a mapping of the calling thread's. */
 gb_status gbi_check_not_stuck(gbi_scheduler *scheduler, const gbi_task *task);
 
+/* GB_ERROR_BUSY if the task waits for this mapping, which may be NULL. */
+gb_status gbi_check_not_behind(gbi_task *mapping, const gbi_task *task);
+
 /* For all that was submitted before the call. */
 gb_status gbi_wait_for_all(gbi_scheduler *scheduler, uint64_t timeout_ns);
 

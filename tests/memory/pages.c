@@ -81,12 +81,43 @@ static void only_work_behind_the_callers_mapping_fails_the_check(void **state)
     assert_ok(finish(behind));
 }
 
+static void one_mapping_is_checked_apart_from_the_threads_others(void **state)
+{
+    (void)state;
+    start_with_gpu(NULL, "");
+    gb_buffer *first = new_buffer(16);
+    gb_buffer *second = new_buffer(16);
+    gb_buffer *between = new_buffer(16);
+    void *address = NULL;
+    assert_ok(gb_buffer_map(first, GB_READ_WRITE, &address));
+    assert_ok(gb_buffer_map(second, GB_READ_WRITE, &address));
+    gb_event *direct = start_blend("sim", first, between, 0);
+    gb_event *indirect = start_blend("sim", between, new_buffer(16), 0);
+    gb_event *other = start_blend("sim", second, new_buffer(16), 0);
+
+    assert_int_equal(gb_buffer_check_mapping(first, direct), GB_ERROR_BUSY);
+    assert_int_equal(gb_buffer_check_mapping(first, indirect), GB_ERROR_BUSY);
+    assert_ok(gb_buffer_check_mapping(first, other));
+    assert_ok(gb_buffer_check_mapping(second, indirect));
+    assert_ok(gb_buffer_check_mapping(between, indirect));
+    assert_int_equal(gb_buffer_check_mapping(first, NULL), GB_ERROR_INVALID_ARGUMENT);
+    assert_ok(gb_event_cancel(other));
+    assert_ok(gb_buffer_check_mapping(second, other));
+
+    assert_ok(gb_buffer_unmap(first));
+    assert_ok(gb_buffer_unmap(second));
+    assert_ok(finish(direct));
+    assert_ok(finish(indirect));
+    assert_int_equal(finish(other), GB_ERROR_CANCELLED);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(kept_pages_outlive_their_buffer_and_their_runtime),
         TEST(kept_pages_go_to_no_other_buffer_until_they_are_released),
         TEST(only_work_behind_the_callers_mapping_fails_the_check),
+        TEST(one_mapping_is_checked_apart_from_the_threads_others),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

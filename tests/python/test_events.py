@@ -77,6 +77,52 @@ def test_many_awaited_events_take_one_descriptor(rt, scale):
     assert asyncio.run(main()) == [-1]
 
 
+def test_awaiting_work_behind_the_tasks_own_mapping_raises(rt, scale):
+    async def main():
+        buffer, copy = rt.to_buffer(floats(2)), rt.buffer(1, np.float32)
+        with buffer[:1].map():
+            await scale.launch(buffer[1:], 5, size=1)
+            direct = scale.launch(buffer, 2, size=2)
+            indirect = rt.kernels["saxpy"].launch(1, buffer[1:], copy)
+            for event in (direct, indirect, buffer.read_async(floats(2))):
+                with pytest.raises(gb.BusyError, match="this task has mapped"):
+                    await event
+        await indirect
+        exported = np.from_dlpack(copy)
+        with pytest.raises(gb.BusyError):
+            await (last := scale.launch(copy, 3, size=1))
+        del exported
+        await last
+        return buffer.read().tolist(), copy.read().tolist()
+
+    assert asyncio.run(main()) == ([2, 20], [60])
+
+
+def test_another_tasks_mapping_is_waited_for_even_beside_ones_own(rt, scale):
+    async def main():
+        theirs, mine = rt.to_buffer(floats(1)), rt.to_buffer(floats(1))
+        has_mapped, may_unmap = asyncio.Event(), asyncio.Event()
+
+        async def hold():
+            with theirs.map() as array:
+                has_mapped.set()
+                await may_unmap.wait()
+                array[0] = 4
+
+        holder = asyncio.create_task(hold())
+        await has_mapped.wait()
+        with gb.Runtime() as other, other.buffer(1, "f").map(), mine.map():
+            blocked = scale.launch(mine, 2, size=1)
+            with pytest.raises(gb.BusyError):
+                await blocked
+            may_unmap.set()
+            await scale.launch(theirs, 2, size=1)
+        await asyncio.gather(holder, blocked)
+        return theirs.read().tolist(), mine.read().tolist()
+
+    assert asyncio.run(main()) == ([8], [2])
+
+
 @pytest.mark.parametrize("is_shielded", [False, True])
 def test_cancelling_the_task_cancels_the_work_unless_shielded(gate, is_shielded):
     async def main():

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from dlpack_peer import producer_of
 from numpy.testing import assert_array_equal
+from support import ADD
 
 import gpubridge as gb
 
@@ -299,3 +300,24 @@ def test_bad_input_is_refused_and_changes_nothing(double, call, error, words):
     with pytest.raises(error, match=words):
         call(double)
     assert_array_equal(double.run(X), 2 * X, strict=True)
+
+
+def test_a_run_that_the_callers_own_mapping_would_hold_up_raises(rt):
+    table = rt.to_buffer(np.arange(8, dtype=np.float32))
+    add = rt.register("add", ADD)
+    pipeline = rt.pipeline(np.float32).add(add, gb.Items(), b=table[2:][:2], sum=gb.Results("f"))
+    items = np.ones(2, np.float32)
+
+    async def main():
+        with table[3:].map():
+            with pytest.raises(gb.BusyError, match="has mapped"):
+                await pipeline.run_async(items)
+            elsewhere = asyncio.create_task(pipeline.run_async(items, batch_items=2))
+            await asyncio.sleep(0)
+        return await elsewhere
+
+    assert asyncio.run(main()).tolist() == [3, 4]
+    with table.map(), pytest.raises(gb.BusyError, match="has mapped"):
+        pipeline.run(items)
+    with table[:4].map("read"), table[4:].map(), rt.buffer(8, "f").map():
+        assert pipeline.run(items, batch_items=2).tolist() == [3, 4]

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from . import _core, _dlpack
 from ._event import Event
 from ._export import Export, dl_device_of
+from ._mappings import Mapping, Span
 from ._options import Access, AccessLike, DeviceLike, member_of, selector_of
 from ._parts import refuse_masked
 
@@ -50,6 +51,7 @@ class Buffer(_core.Buffer):
 
     _home: _dlpack.DLDevice | None = None  # of wrapped memory
     _most_access = Access.READ_WRITE
+    _offset_bytes = 0
 
     def __init__(self, runtime: _core.Runtime, shape: ShapeLike, dtype: DTypeLike) -> None:
         if hasattr(self, "_shape"):
@@ -65,6 +67,7 @@ class Buffer(_core.Buffer):
         self._set_element(np.empty(0, dtype))
         self._shape = shape + dtype.shape
         self._dtype = dtype.base
+        self._storage = object()  # a view takes its parent's
 
     @classmethod
     def _wrapping(cls, runtime: _core.Runtime, array: object, access: AccessLike | None) -> Self:
@@ -109,7 +112,11 @@ class Buffer(_core.Buffer):
         view._describe(shape, dtype)
         view._view(self, offset_bytes, view.nbytes)
         view._home, view._most_access = self._home, self._most_access
+        view._storage, view._offset_bytes = self._storage, self._offset_bytes + offset_bytes
         return view
+
+    def _span(self) -> Span:
+        return self._storage, range(self._offset_bytes, self._offset_bytes + self.nbytes)
 
     def __repr__(self) -> str:
         closed = " (closed)" if self.closed else ""
@@ -255,9 +262,10 @@ class Buffer(_core.Buffer):
         Work that conflicts with `access` waits until the block ends. The array is read-only after
         that, and what it holds is unspecified.
         """
-        mapping = _core.Mapping()
+        chosen = member_of(Access, access)
+        mapping = Mapping(self._span(), chosen)
         try:
-            pages = mapping.map(self, member_of(Access, access))
+            pages = mapping.map(self, chosen)
             array = np.frombuffer(pages, self._dtype).reshape(self._shape)
             try:
                 yield array

@@ -6,8 +6,8 @@ import weakref
 from collections.abc import Generator
 from typing import Any
 
-from . import _core
-from ._errors import Error, NotReadyError
+from . import _core, _mappings
+from ._errors import BusyError, Error, NotReadyError
 
 
 class _Listener:
@@ -61,6 +61,11 @@ class Event(_core.Event):
 
     async def _await(self) -> None:
         if not self._wait(0):
+            if any(map(self._is_behind, _mappings.of_this_task())):
+                raise BusyError(
+                    "this would wait for ever on work that waits for a buffer that this task has "
+                    "mapped; end the `map` block, or delete the DLPack array, first"
+                )
             loop = asyncio.get_running_loop()
             listener = _listeners.get(loop)
             if listener is None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from . import _core, _dlpack
 from ._dlpack import CUDA, HOST, DLDevice
+from ._mappings import Mapping
 from ._options import Access
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def _checked_stream(stream: int | None, device: DLDevice) -> int:
 
 def _lend(buffer: "Buffer", device: DLDevice, access: Access, stream: int) -> tuple[object, int]:
     """What keeps the bytes lent, and their address."""
-    mapping = _core.Mapping()
+    mapping = Mapping(buffer._span(), access)
     if device == HOST:
         array = np.frombuffer(mapping.map(buffer, access), np.uint8)
         return (array, mapping), array.ctypes.data

@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _core, _dlpack
-from ._arguments import ParamKind, check_elements
+from ._arguments import Output, ParamKind, check_elements
+from ._buffer import Buffer
 from ._errors import BusyError
 from ._flow import Flow, Message, Plan
 from ._kernel import Kernel
-from ._options import WorkOptions
+from ._mappings import Mapping
+from ._options import Access, WorkOptions
 from ._parts import refuse_masked
 from ._stream import Chunk, FlowReport, Source, Stream
 
@@ -119,6 +121,7 @@ class Pipeline(_core.Pipeline):
         self._is_summary = False
         self._stages: list[str] = []
         self._arguments: list[object] = []
+        self._uses: list[tuple[Buffer, Access]] = []
         self._flow: Flow | None = None
         self._report: FlowReport | None = None
         self._lock = threading.RLock()  # guards the stages and `_flow`
@@ -161,6 +164,11 @@ class Pipeline(_core.Pipeline):
                 if isinstance(value, Results | Summary):
                     self._forms.append(_form(value.dtype, value.shape))
                     self._is_summary = isinstance(value, Summary)
+            for index, param in enumerate(kernel.params):
+                value = args[index] if index < len(args) else keywords.get(param.name)
+                value = value.array if isinstance(value, Output) else value
+                if isinstance(value, Buffer) and param.access is not None:
+                    self._uses.append((value, param.access))
             self._stages.append(kernel.id)
         return self
 
@@ -288,10 +296,17 @@ class Pipeline(_core.Pipeline):
         )
         return Stream(self, plan, items if count is None else None, progress)
 
-    def _start(self, plan: Plan, post: Callable[[Message], object]) -> Flow:
+    def _start(self, plan: Plan, post: Callable[[Message], object], held: list[Mapping]) -> Flow:
+        """The run has a thread of its own, so the library cannot see what the caller has `held`."""
         self._check_open()
         with self._lock:
             self._check_idle()
+            for buffer, access in self._uses:
+                if any(mapping.conflicts_with(buffer._span(), access) for mapping in held):
+                    raise BusyError(
+                        "a stage would wait for ever for a buffer that its caller has mapped; end "
+                        "the `map` block, or delete the DLPack array, first"
+                    )
             if plan.stage_count != len(self._stages):
                 raise ValueError("a stage has been added since this stream was made")
             flow = self._flow = Flow(self, plan, self._flow, post)

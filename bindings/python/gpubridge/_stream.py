@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ._dlpack import SupportsDLPack
 from ._errors import CancelledError
 from ._flow import PATIENCE_SECONDS, Flow, Message, News, Plan, end_daemon_at_exit
+from ._mappings import of_this_task, of_this_thread
 from ._records import build
 
 if TYPE_CHECKING:
@@ -111,7 +112,7 @@ class Stream:
                 raise TypeError("an async source needs `async for`, or run_async")
             self._source = iter(self._source if self._source is not None else ())
             self._inbox = queue.SimpleQueue()
-            self._flow = self._pipeline._start(self._plan, self._inbox.put)
+            self._flow = self._pipeline._start(self._plan, self._inbox.put, of_this_thread())
         try:
             while flow := self._live_flow(self._inbox):
                 assert self._inbox is not None
@@ -159,7 +160,7 @@ class Stream:
         elif self._source is not None:
             self._source = iter(self._source)
         self._async_inbox = inbox
-        self._flow = self._pipeline._start(self._plan, post)
+        self._flow = self._pipeline._start(self._plan, post, of_this_task())
 
     def _live_flow(self, inbox: object) -> Flow | None:
         if self._is_done:

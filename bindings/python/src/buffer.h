@@ -37,6 +37,9 @@ PyObject *gbpy_transfer(gbpy_buffer *self, PyObject *args);
 
 /* ---- Mappings (mapping.c) ---- */
 
+/* The handle is the gb_buffer that is mapped. */
+extern PyTypeObject *gbpy_mapping_type;
+
 /* Whether this thread has mapped a part of the buffer's root; or, for NULL, of any. */
 bool gbpy_thread_has_mapped(const gbpy_runtime *runtime, gbpy_buffer *buffer);
 

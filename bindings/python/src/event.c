@@ -1,5 +1,6 @@
 /* Events: Python's hold on some work. One outlives its runtime's close, which settles all work. */
 #include "bell.h"
+#include "buffer.h"
 #include "work.h"
 
 typedef struct event_object {
@@ -77,6 +78,18 @@ static PyObject *follow(event_object *self, PyObject *args)
     return gbpy_bell_follow(bell, self->work->event, token) == 0 ? Py_NewRef(Py_True) : NULL;
 }
 
+static PyObject *is_behind(event_object *self, PyObject *args)
+{
+    const gbpy_object *mapping = NULL;
+    if (!PyArg_ParseTuple(args, "O!", gbpy_mapping_type, &mapping) || check_process(self) < 0) {
+        return NULL;
+    }
+    return PyBool_FromLong(self->work->state == GBPY_SUBMITTED &&
+                           mapping->runtime == self->runtime && !mapping->is_closed &&
+                           gb_buffer_check_mapping(mapping->handle, self->work->event) ==
+                               GB_ERROR_BUSY);
+}
+
 static PyObject *get_device(event_object *self, PyObject *Py_UNUSED(none))
 {
     if (gbpy_enter(&self->runtime->base) < 0) {
@@ -130,6 +143,7 @@ int gbpy_add_event(PyObject *module)
                                     {"_failure", GBPY_METHOD(get_failure), METH_NOARGS, NULL},
                                     {"_cancel", GBPY_METHOD(cancel), METH_NOARGS, NULL},
                                     {"_follow", GBPY_METHOD(follow), METH_VARARGS, NULL},
+                                    {"_is_behind", GBPY_METHOD(is_behind), METH_VARARGS, NULL},
                                     {"_device", GBPY_METHOD(get_device), METH_NOARGS, NULL},
                                     {0}};
     static PyType_Slot slots[] = {{Py_tp_new, refuse},

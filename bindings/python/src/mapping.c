@@ -23,6 +23,7 @@ typedef struct pages_object {
     PyObject *owner; /* or what keeps wrapped memory */
 } pages_object;
 
+PyTypeObject *gbpy_mapping_type;
 static PyTypeObject *pages_type;
 static LIST_HEAD(, mapping_object) mappings; /* all that are open */
 
@@ -328,7 +329,8 @@ int gbpy_add_mapping(PyObject *module)
                                     {0}};
     static PyType_Slot slots[] = {{Py_tp_methods, methods}, {0}};
     static PyType_Spec spec = {"gpubridge._core.Mapping", sizeof(mapping_object), 0,
-                               Py_TPFLAGS_DEFAULT, slots};
+                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
     pages_type = gbpy_add_type(module, &pages_spec, NULL);
-    return pages_type != NULL && gbpy_add_type(module, &spec, gbpy_object_type) != NULL ? 0 : -1;
+    gbpy_mapping_type = pages_type != NULL ? gbpy_add_type(module, &spec, gbpy_object_type) : NULL;
+    return gbpy_mapping_type != NULL ? 0 : -1;
 }
