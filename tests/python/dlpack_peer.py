@@ -71,6 +71,9 @@ class Producer:
         gc.collect(0)
         return _lent.count(self)
 
+    def __array__(self):
+        return self.array
+
     def __dlpack_device__(self):
         return self.device
 

@@ -94,6 +94,13 @@ def test_tensors_are_arguments_even_if_they_overlap(rt, card, device, major):
     address = card.put(1, 2, 3, 4)
     head, tail = (Producer(address + at, (2,), CUDA, major=major) for at in (0, 8))
     saxpy = rt.kernels["saxpy"]
+    if major == 0:  # it has no flags, so it must say in another way that it may be written
+        for interface in (None, {"data": (address + 8, True)}):
+            tail.__cuda_array_interface__ = interface
+            with pytest.raises(ValueError, match="read-only"):
+                saxpy(10, head, tail, device=device)
+        head.__cuda_array_interface__ = {"data": (address, False)}
+        tail.__cuda_array_interface__ = {"data": (address + 8, False)}
     saxpy(10, head, tail, device=device)
     assert card.get(address, 4) == [1, 2, 13, 24]
     saxpy.launch(1, head, y=head, device=device).wait()

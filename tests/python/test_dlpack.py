@@ -2,6 +2,8 @@
 
 import itertools
 import threading
+import weakref
+from array import array as StandardArray
 from pathlib import Path
 
 import numpy as np
@@ -147,6 +149,88 @@ def test_a_bad_tensor_is_refused_and_given_back(rt, options, error, words):
     with pytest.raises(error, match=words):
         rt.kernels["saxpy"](1, y.copy(), producer)
     assert (producer.loans, y.tolist()) == (0, [1, 2, 3, 4])
+
+
+@pytest.mark.parametrize("shown", ["read-only", "a copy", "nothing"])
+def test_a_tensor_without_flags_is_written_only_if_its_library_allows_that(rt, scale, shown):
+    memory = floats(1, 2)
+    tensor = Producer(memory.ctypes.data, (2,), major=0)
+    if shown != "nothing":
+        tensor.array = memory.view() if shown == "read-only" else memory.copy()
+        tensor.array.flags.writeable = shown != "read-only"
+    for write in (
+        lambda: scale(tensor, 2, size=2),
+        lambda: scale(gb.Output(tensor), 2, size=2),
+        lambda: rt.builtins.sort(floats(4, 3), out=tensor),
+        lambda: rt.buffer(2, "f").read(tensor),
+        lambda: rt.wrap(tensor),
+        lambda: rt.from_dlpack(tensor, "read_write"),
+        lambda: scale(rt.from_dlpack(tensor), 2, size=2),
+    ):
+        with pytest.raises(ValueError, match="read-only"):
+            write()
+    assert (rt.builtins.sum(tensor), memory.tolist()) == (3, [1, 2])
+
+
+class LikeTorch(Foreign):
+    def __init__(self, array, is_negated=False):
+        super().__init__(array)
+        self.is_negated, self.storage = is_negated, floats()
+
+    def is_neg(self):
+        return self.is_negated
+
+    def untyped_storage(self):
+        return self.storage
+
+
+def test_a_negated_view_is_refused(rt):
+    assert rt.builtins.sum(LikeTorch(floats(1))) == 1
+    for use in (rt.builtins.sum, rt.to_buffer, rt.from_dlpack):
+        with pytest.raises(BufferError, match="resolve_neg"):
+            use(LikeTorch(floats(1), is_negated=True))
+
+
+def test_storage_that_a_lent_tensor_has_given_up_is_kept(rt):
+    tensor = LikeTorch(floats(1))
+    storage = weakref.ref(tensor.storage)
+    with rt.from_dlpack(tensor, "read"):
+        tensor.storage = None
+        assert storage() is not None
+    assert storage() is None
+
+
+def test_what_only_resembles_an_array_is_refused_by_name(rt, scale, bank):
+    class Tracer:
+        def __dlpack__(self):
+            raise AssertionError
+
+    class Series:
+        def to_numpy(self):
+            raise AssertionError
+
+        def __iter__(self):
+            return iter([1.0])
+
+    for use in (
+        lambda value: scale(value, 2, size=1),
+        lambda value: bank.tell_batch([0], "add", value),
+        rt.to_buffer,
+        rt.pipeline("f").add(scale, gb.Items(), 2).run,
+    ):
+        with pytest.raises(TypeError, match=r"not Tracer$"):
+            use(Tracer())
+        with pytest.raises(TypeError, match="not Series; pass its to_numpy"):
+            use(Series())
+
+
+def test_the_standard_librarys_arrays_are_arrays_and_not_sequences(rt, scale, bank):
+    values = StandardArray("f", [1, 2])
+    scale(values, 2, size=2)
+    doubling = rt.pipeline("f").add(scale, gb.Items(), 2)
+    assert doubling.run(values).tolist() == doubling.run(memoryview(values)).tolist() == [4, 8]
+    with pytest.raises(TypeError, match="the dtype has int8"):
+        bank.tell_batch(StandardArray("Q", [0]), "add", StandardArray("b", [1]))
 
 
 def test_a_capsule_that_is_unknown_or_used_is_refused(rt):

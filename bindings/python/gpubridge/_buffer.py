@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _core, _dlpack
+from ._dlpack import AnyArray
 from ._event import Event
 from ._export import Export, dl_device_of
 from ._mappings import Mapping, Span
@@ -39,7 +40,7 @@ def as_array(value: Any, what: str) -> NDArray[Any]:
     try:
         return np.asarray(memoryview(value))
     except TypeError:
-        raise TypeError(f"{what} must be an array, not {type(value).__name__}") from None
+        raise TypeError(f"{what} must be an array, {_dlpack.not_an_array(value)}") from None
 
 
 class Buffer(_core.Buffer):
@@ -209,7 +210,7 @@ class Buffer(_core.Buffer):
         self._transfer(self._matching(out, "`out`"), True, True)
         return out
 
-    def write(self, array: NDArray[Any]) -> None:
+    def write(self, array: AnyArray) -> None:
         """Copy in an array of its dtype and shape."""
         self._transfer(self._source(array), False, True)
 
@@ -217,7 +218,7 @@ class Buffer(_core.Buffer):
         """Start a read. Leave `out` alone until the Event has finished."""
         return self._transfer(self._matching(out, "`out`"), True, False)
 
-    def write_async(self, array: NDArray[Any]) -> Event:
+    def write_async(self, array: AnyArray) -> Event:
         """Start a write. Leave `array` alone until the Event has finished."""
         return self._transfer(self._source(array), False, False)
 

@@ -25,7 +25,13 @@ def make_dlpack(
 def take_dlpack(
     capsule: object, /
 ) -> tuple[
-    object, int, tuple[int, int], tuple[int, int, int], tuple[int, ...], tuple[int, ...] | None, int
+    object,
+    int,
+    tuple[int, int],
+    tuple[int, int, int],
+    tuple[int, ...],
+    tuple[int, ...] | None,
+    int | None,
 ]: ...
 def set_event_class(cls: type[Event], /) -> None: ...
 

@@ -1,8 +1,11 @@
 """DLPack's tensors: taking them from any producer, and describing memory as one."""
 
+import array
+import contextlib
 import math
+import mmap
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, Union
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +33,10 @@ class SupportsDLPack(Protocol):
     def __dlpack_device__(self) -> Any: ...
 
 
+_Memory: TypeAlias = memoryview | bytes | bytearray | mmap.mmap
+AnyArray: TypeAlias = Union[NDArray[Any], SupportsDLPack, _Memory, "array.array[Any]"]
+
+
 def type_of(dtype: np.dtype[Any]) -> tuple[int, int]:
     """DLPack's code and bits."""
     key = (_CODES.get(dtype.kind, -1), 8 * dtype.itemsize)
@@ -39,7 +46,15 @@ def type_of(dtype: np.dtype[Any]) -> tuple[int, int]:
 
 
 def is_producer(value: object) -> bool:
-    return hasattr(type(value), "__dlpack__") and not isinstance(value, _core.Buffer)
+    kind = type(value)
+    speaks = hasattr(kind, "__dlpack__") and hasattr(kind, "__dlpack_device__")
+    return speaks and not isinstance(value, _core.Buffer)
+
+
+def not_an_array(value: object) -> str:
+    """The end of a refusal."""
+    advice = "; pass its to_numpy()" if hasattr(type(value), "to_numpy") else ""
+    return f"not {type(value).__name__}{advice}"
 
 
 def is_on_cuda(value: Any) -> bool:
@@ -88,8 +103,21 @@ def _is_in_c_order(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
     )
 
 
+def _says_it_is_writable(producer: Any, address: int, on_cuda: bool) -> bool:
+    """A tensor from before DLPack 1.0 has no flags, and JAX gives its immutable arrays as such."""
+    with contextlib.suppress(Exception):  # each library has its own way to say that it cannot tell
+        if on_cuda:
+            return not producer.__cuda_array_interface__["data"][1]
+        view = producer.__array__()
+        return bool(view.flags.writeable and view.ctypes.data == address)
+    return False
+
+
 def take(producer: Any) -> Tensor:
     """CUDA memory is ready for whatever follows the legacy default stream."""
+    # PyTorch would export such a view without its sign.
+    if hasattr(type(producer), "is_neg") and producer.is_neg():
+        raise BufferError("the tensor is a negated view of its memory; pass its resolve_neg()")
     claimed = producer.__dlpack_device__()[0]
     if claimed not in (CPU, CUDA, _CUDA_HOST, _CUDA_MANAGED):
         raise BufferError(f"DLPack's device type {claimed!r} is neither the CPU nor CUDA")
@@ -112,6 +140,12 @@ def take(producer: Any) -> Tensor:
         strides = None if strides is None else (*(s * lanes for s in strides), 1)
     if any(length < 0 for length in shape) or (address == 0 and 0 not in shape):
         raise BufferError(f"the tensor is malformed: it has the shape {shape} at {address:#x}")
+    if flags is None:
+        is_writable = 0 in shape or _says_it_is_writable(producer, address, kinds[0] == CUDA)
+        flags = 0 if is_writable else READ_ONLY
+    # PyTorch's capsule keeps the tensor alone, whose memory `tensor.data = ...` would still free.
+    if hasattr(type(producer), "untyped_storage"):
+        keeper = (keeper, producer.untyped_storage())
     return Tensor(
         keeper,
         address,
@@ -133,6 +167,8 @@ def host_array(producer: object, what: str) -> NDArray[Any]:
 
 def unless_tensor(value: object, what: str) -> Any:
     """`value`, or an array of its memory if it is another library's. That must be the host's."""
+    if isinstance(value, array.array | memoryview):  # which would pass for sequences
+        return np.asarray(memoryview(value))
     if isinstance(value, np.ndarray) or not is_producer(value):
         return value
     if is_on_cuda(value):

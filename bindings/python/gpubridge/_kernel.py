@@ -208,7 +208,7 @@ class Kernel(_core.Kernel):
             return _dlpack.host_array(value, param._label), overwrites
         if not overwrites:
             raise TypeError(
-                f"{param._label} takes an array or a Buffer, not {type(value).__name__}"
+                f"{param._label} takes an array or a Buffer, {_dlpack.not_an_array(value)}"
             )
         return value, overwrites
 

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ._dlpack import not_an_array
 from ._parts import Description, Number, Place, describe_opaque, part_of, refuse_masked
 
 Bytes: TypeAlias = NDArray[Any] | bytes | bytearray
@@ -64,8 +65,9 @@ class Layout:
             values, str | bytes | bytearray
         )
         if not is_array and not is_sequence:
-            kind = type(values).__name__
-            raise TypeError(f"a batch takes an array or a sequence for {what}, not {kind}")
+            raise TypeError(
+                f"a batch takes an array or a sequence for {what}, {not_an_array(values)}"
+            )
         if count is not None and len(values) != count:
             raise ValueError(f"there are {count} IDs, but {len(values)} values for {what}")
         if is_array:

@@ -91,7 +91,7 @@ def _form(dtype: DTypeLike, shape: Shape) -> np.dtype[Any]:
 
 def _check_array(array: object, form: np.dtype[Any], what: str) -> NDArray[Any]:
     if not isinstance(array, np.ndarray):
-        raise TypeError(f"{what} must be a NumPy array, not {type(array).__name__}")
+        raise TypeError(f"{what} must be a NumPy array, {_dlpack.not_an_array(array)}")
     refuse_masked(array, what)
     if array.dtype != form.base:
         raise TypeError(f"{what} must be {form.base}, not {array.dtype}")
@@ -253,9 +253,10 @@ class Pipeline(_core.Pipeline):
             raise TypeError("count= is for a pipeline with no dtype; slice the items instead")
         if isinstance(items, np.ndarray):
             return len(self._check_items(items))
-        if isinstance(items, str | bytes) or not isinstance(items, Iterable | AsyncIterable):
-            kind = type(items).__name__
-            raise TypeError(f"items are an array or an iterable of arrays, not {kind}")
+        is_whole = isinstance(items, str | bytes) or hasattr(type(items), "to_numpy")
+        if is_whole or not isinstance(items, Iterable | AsyncIterable):
+            refusal = _dlpack.not_an_array(items)
+            raise TypeError(f"items are an array or an iterable of arrays, {refusal}")
         return None
 
     def _open_stream(

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Unpack
+from typing import Unpack
 
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from . import _core, _flow, _log, _ring, _trace
 from ._actor_type import ActorType, register_actor_type
 from ._buffer import Buffer, ShapeLike, as_array
 from ._builtins import Builtins
 from ._catalog import Catalog
-from ._dlpack import SupportsDLPack
+from ._dlpack import AnyArray, SupportsDLPack
 from ._kernel import Defines, Kernel, Language, StrPath, Variant
 from ._options import Access, AccessLike
 from ._pipeline import Pipeline
@@ -148,14 +148,14 @@ class Runtime(Services):
         """Make a Buffer of zeros, which takes memory only where and when it is used."""
         return Buffer(self, shape, dtype)
 
-    def to_buffer(self, array: NDArray[Any]) -> Buffer:
+    def to_buffer(self, array: AnyArray) -> Buffer:
         """Make a Buffer that holds a copy of an array."""
         source = as_array(array, "what is copied")
         buffer = Buffer(self, source.shape, source.dtype)
         buffer.write(source)
         return buffer
 
-    def wrap(self, array: NDArray[Any], access: AccessLike = Access.READ_WRITE) -> Buffer:
+    def wrap(self, array: AnyArray, access: AccessLike = Access.READ_WRITE) -> Buffer:
         """Make a Buffer of an array's own memory, without a copy.
 
         Until the Buffer is closed, which brings the array up to date, reach it only through that.

@@ -178,7 +178,8 @@ static PyObject *tuple_of(const int64_t *values, int32_t count)
     return tuple;
 }
 
-static PyObject *describe(PyObject *keeper, const dl_tensor *tensor, uint64_t flags)
+/* `flags` is NULL for a legacy tensor, which has none. */
+static PyObject *describe(PyObject *keeper, const dl_tensor *tensor, const uint64_t *flags)
 {
     const int32_t count = tensor->dimensions;
     if (count < 0 || count > MAX_DIMENSIONS || (count != 0 && tensor->shape == NULL)) {
@@ -190,9 +191,9 @@ static PyObject *describe(PyObject *keeper, const dl_tensor *tensor, uint64_t fl
     PyObject *shape = tuple_of(tensor->shape, count);
     PyObject *strides =
         tensor->strides != NULL ? tuple_of(tensor->strides, count) : Py_NewRef(Py_None);
-    return Py_BuildValue("OK(ii)(iii)NNK", keeper, address, tensor->device_type, tensor->device_id,
+    return Py_BuildValue("OK(ii)(iii)NNN", keeper, address, tensor->device_type, tensor->device_id,
                          tensor->type_code, tensor->bits, tensor->lanes, shape, strides,
-                         (unsigned long long)flags);
+                         flags != NULL ? PyLong_FromUnsignedLongLong(*flags) : Py_NewRef(Py_None));
 }
 
 /* Gives an object that keeps the tensor, and then the tensor's fields. */
@@ -216,8 +217,8 @@ static PyObject *take_capsule(PyObject *Py_UNUSED(module), PyObject *capsule)
     }
     PyCapsule_SetContext(keeper, (void *)(uintptr_t)gbpy_generation);
     PyCapsule_SetName(capsule, is_versioned ? "used_dltensor_versioned" : "used_dltensor");
-    PyObject *fields = is_versioned ? describe(keeper, &versioned->tensor, versioned->flags)
-                                    : describe(keeper, &((dl_legacy *)managed)->tensor, 0);
+    PyObject *fields = is_versioned ? describe(keeper, &versioned->tensor, &versioned->flags)
+                                    : describe(keeper, &((dl_legacy *)managed)->tensor, NULL);
     Py_DECREF(keeper);
     return fields;
 }
