@@ -1,6 +1,7 @@
 """DLPack on the CPU, against NumPy and against a peer that shows every field."""
 
 import itertools
+import signal
 import threading
 import weakref
 from array import array as StandardArray
@@ -60,6 +61,29 @@ def test_a_capsule_describes_the_buffer_and_holds_it_until_it_is_deleted(rt, opt
     thread.start()
     thread.join()
     assert buffer.read()[:, 0, 0].tolist() == [2, 3, 3]
+
+
+def test_an_array_that_its_consumer_frees_a_moment_late_is_waited_for(rt, scale):
+    buffer, arrays = rt.to_buffer(floats(1)), []
+    scale.prepare()
+    # The handler runs in the wait's own turns, so no load on the machine can make it too late.
+    earlier = signal.signal(signal.SIGALRM, lambda *_: arrays.clear())
+    try:
+        for use in (
+            lambda: scale(buffer, 2, size=1),
+            lambda: scale.launch(buffer, 2, size=1).wait(),
+            lambda: (scale.launch(buffer, 2, size=1), rt.wait()),
+            lambda: np.from_dlpack(buffer),
+            buffer.read,
+        ):
+            arrays.append(np.from_dlpack(buffer))
+            signal.setitimer(signal.ITIMER_REAL, 0.04)
+            use()
+            assert not arrays
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, earlier)
+    assert buffer.read() == 8
 
 
 def test_a_capsule_that_nobody_takes_gives_the_buffer_back(rt):

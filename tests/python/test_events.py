@@ -88,11 +88,9 @@ def test_awaiting_work_behind_the_tasks_own_mapping_raises(rt, scale):
                 with pytest.raises(gb.BusyError, match="this task has mapped"):
                     await event
         await indirect
-        exported = np.from_dlpack(copy)
-        with pytest.raises(gb.BusyError):
-            await (last := scale.launch(copy, 3, size=1))
-        del exported
-        await last
+        exported = [np.from_dlpack(copy)]  # which whoever is given it may free
+        asyncio.get_running_loop().call_soon(exported.clear)
+        await scale.launch(copy, 3, size=1)
         return buffer.read().tolist(), copy.read().tolist()
 
     assert asyncio.run(main()) == ([2, 20], [60])

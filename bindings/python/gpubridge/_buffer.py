@@ -13,7 +13,7 @@ from . import _core, _dlpack
 from ._dlpack import AnyArray
 from ._event import Event
 from ._export import Export, dl_device_of
-from ._mappings import Mapping, Span
+from ._mappings import BlockMapping, Span
 from ._options import Access, AccessLike, DeviceLike, member_of, selector_of
 from ._parts import refuse_masked
 
@@ -264,9 +264,9 @@ class Buffer(_core.Buffer):
         that, and what it holds is unspecified.
         """
         chosen = member_of(Access, access)
-        mapping = Mapping(self._span(), chosen)
+        mapping = BlockMapping(self._span(), chosen)
         try:
-            pages = mapping.map(self, chosen)
+            pages = mapping.map(self, chosen, False)
             array = np.frombuffer(pages, self._dtype).reshape(self._shape)
             try:
                 yield array

@@ -66,7 +66,7 @@ class Buffer(Object):
     ) -> _event.Event: ...
 
 class Mapping(Object):
-    def map(self, buffer: Buffer, access: int, /) -> memoryview: ...  # in fact Pages
+    def map(self, buffer: Buffer, access: int, is_export: bool, /) -> memoryview: ...  # Pages
     def acquire(
         self, buffer: Buffer, access: int, ordinal: int, stream: int, /
     ) -> tuple[object, int]: ...

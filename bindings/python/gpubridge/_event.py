@@ -64,7 +64,7 @@ class Event(_core.Event):
             if any(map(self._is_behind, _mappings.of_this_task())):
                 raise BusyError(
                     "this would wait for ever on work that waits for a buffer that this task has "
-                    "mapped; end the `map` block, or delete the DLPack array, first"
+                    "mapped; end the `map` block first"
                 )
             loop = asyncio.get_running_loop()
             listener = _listeners.get(loop)

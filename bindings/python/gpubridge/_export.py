@@ -7,7 +7,6 @@ import numpy as np
 
 from . import _core, _dlpack
 from ._dlpack import CUDA, HOST, DLDevice
-from ._mappings import Mapping
 from ._options import Access
 
 if TYPE_CHECKING:
@@ -36,9 +35,9 @@ def _checked_stream(stream: int | None, device: DLDevice) -> int:
 
 def _lend(buffer: "Buffer", device: DLDevice, access: Access, stream: int) -> tuple[object, int]:
     """What keeps the bytes lent, and their address."""
-    mapping = Mapping(buffer._span(), access)
+    mapping = _core.Mapping()
     if device == HOST:
-        array = np.frombuffer(mapping.map(buffer, access), np.uint8)
+        array = np.frombuffer(mapping.map(buffer, access, True), np.uint8)
         return (array, mapping), array.ctypes.data
     keeper, address = mapping.acquire(buffer, access, device[1], stream)
     return (keeper, mapping), address

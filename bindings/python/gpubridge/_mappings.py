@@ -1,6 +1,7 @@
-"""Who holds each mapping, for the waits that the library cannot trace to a thread.
+"""Who is in each `map` block, for the waits that the library cannot trace to a thread.
 
-A mapping is held by the thread that made it, and by the asyncio task that was running there.
+Its mapping is held by the thread that made it, and by the asyncio task that was running there. A
+DLPack export is not listed, since its consumer may end it at any time, on any thread.
 """
 
 import asyncio
@@ -19,14 +20,14 @@ class _Made(threading.local):
     """Any thread may free a mapping, and so take it from the set, in one atomic step."""
 
     def __init__(self) -> None:
-        self.mappings: set[weakref.ref[Mapping]] = set()
+        self.mappings: set[weakref.ref[BlockMapping]] = set()
 
 
 _made = _Made()
 
 
-class Mapping(_core.Mapping):
-    """It is for one call of `map` or `acquire`, on those bytes and with that access."""
+class BlockMapping(_core.Mapping):
+    """The mapping of a `with buffer.map(access)` block."""
 
     def __init__(self, span: Span, access: Access) -> None:
         self._span = span
@@ -41,11 +42,11 @@ class Mapping(_core.Mapping):
         return storage is other_storage and overlaps and {access, self._access} != {Access.READ}
 
 
-def of_this_thread() -> list[Mapping]:
+def of_this_thread() -> list[BlockMapping]:
     mappings = (each() for each in _made.mappings.copy())
     return [each for each in mappings if each is not None and not each.closed]
 
 
-def of_this_task() -> list[Mapping]:
+def of_this_task() -> list[BlockMapping]:
     task = asyncio.current_task()
     return [each for each in of_this_thread() if task and each._task and each._task() is task]

@@ -15,7 +15,7 @@ from ._buffer import Buffer
 from ._errors import BusyError
 from ._flow import Flow, Message, Plan
 from ._kernel import Kernel
-from ._mappings import Mapping
+from ._mappings import BlockMapping
 from ._options import Access, WorkOptions
 from ._parts import refuse_masked
 from ._stream import Chunk, FlowReport, Source, Stream
@@ -297,7 +297,9 @@ class Pipeline(_core.Pipeline):
         )
         return Stream(self, plan, items if count is None else None, progress)
 
-    def _start(self, plan: Plan, post: Callable[[Message], object], held: list[Mapping]) -> Flow:
+    def _start(
+        self, plan: Plan, post: Callable[[Message], object], held: list[BlockMapping]
+    ) -> Flow:
         """The run has a thread of its own, so the library cannot see what the caller has `held`."""
         self._check_open()
         with self._lock:
@@ -306,7 +308,7 @@ class Pipeline(_core.Pipeline):
                 if any(mapping.conflicts_with(buffer._span(), access) for mapping in held):
                     raise BusyError(
                         "a stage would wait for ever for a buffer that its caller has mapped; end "
-                        "the `map` block, or delete the DLPack array, first"
+                        "the `map` block first"
                     )
             if plan.stage_count != len(self._stages):
                 raise ValueError("a stage has been added since this stream was made")

@@ -49,4 +49,15 @@ bool gbpy_is_prompt(gbpy_buffer *buffer);
 
 int gbpy_end_mappings(gbpy_buffer *root);
 
+/* How many of this thread's mappings are exports, which another library ends. */
+size_t gbpy_count_exports(const gbpy_runtime *runtime);
+
+/* JAX frees an array on a thread of its own, a moment after the result that needed it is ready. So
+ * after GB_ERROR_BUSY this waits briefly for fewer exports than the `count` from before the call,
+ * which it updates. It gives 1 if the call is worth making again, and otherwise 0 or -1. */
+int gbpy_outwait_export(const gbpy_runtime *runtime, gb_status status, size_t *count);
+
+/* Raises the failure of gb_runtime_check_mappings for any work, after that wait. */
+int gbpy_check_mappings(const gbpy_runtime *runtime);
+
 #endif

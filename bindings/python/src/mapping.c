@@ -8,10 +8,13 @@
 #include <pthread.h>
 #include <stdio.h>
 
+enum { EXPORT_NAPS = 200 }; /* about a quarter of a second */
+
 typedef struct mapping_object {
     gbpy_object base; /* the handle is a view of its own; `kept` is the root buffer */
     LIST_ENTRY(mapping_object) link;
     pthread_t thread;
+    bool is_export;
 } mapping_object;
 
 typedef struct pages_object {
@@ -108,6 +111,44 @@ bool gbpy_thread_has_mapped(const gbpy_runtime *runtime, gbpy_buffer *buffer)
         }
     }
     return false;
+}
+
+size_t gbpy_count_exports(const gbpy_runtime *runtime)
+{
+    size_t count = 0;
+    const mapping_object *mapping = NULL;
+    LIST_FOREACH (mapping, &mappings, link) {
+        count += mapping->is_export && mapping->base.runtime == runtime &&
+                 pthread_equal(mapping->thread, pthread_self());
+    }
+    return count;
+}
+
+int gbpy_outwait_export(const gbpy_runtime *runtime, gb_status status, size_t *count)
+{
+    unsigned naps = 0;
+    for (int turn = 0; status == GB_ERROR_BUSY && *count != 0 && turn < EXPORT_NAPS; turn++) {
+        if (gbpy_nap(&naps) < 0) {
+            return -1;
+        }
+        const size_t left = gbpy_count_exports(runtime);
+        if (left < *count) {
+            *count = left;
+            return 1;
+        }
+    }
+    return 0;
+}
+
+int gbpy_check_mappings(const gbpy_runtime *runtime)
+{
+    for (size_t exports = gbpy_count_exports(runtime);;) {
+        const gb_status status = gb_runtime_check_mappings(runtime->base.handle, NULL);
+        const int again = gbpy_outwait_export(runtime, status, &exports);
+        if (again <= 0) {
+            return again == 0 ? gbpy_check(status) : -1;
+        }
+    }
 }
 
 bool gbpy_is_prompt(gbpy_buffer *buffer)
@@ -216,8 +257,13 @@ static PyObject *map_entered(mapping_object *self, gbpy_buffer *buffer, gb_acces
     }
     void *address = NULL;
     gb_status status = GB_OK;
-    GBPY_UNLOCKED(status, gb_buffer_map(view, access, &address));
-    PyObject *pages = gbpy_check(status) == 0 ? make_pages(buffer, view, address, access) : NULL;
+    size_t exports = gbpy_count_exports(buffer->base.runtime);
+    int again = 0;
+    do {
+        GBPY_UNLOCKED(status, gb_buffer_map(view, access, &address));
+    } while ((again = gbpy_outwait_export(buffer->base.runtime, status, &exports)) > 0);
+    PyObject *pages =
+        again == 0 && gbpy_check(status) == 0 ? make_pages(buffer, view, address, access) : NULL;
     return open_mapping(self, &mapping_kind, buffer, view, pages);
 }
 
@@ -273,14 +319,18 @@ static PyObject *acquire_entered(mapping_object *self, gbpy_buffer *buffer, gb_a
     }
     gb_native_buffer native = {.struct_size = sizeof native};
     gb_status status = GB_OK;
-    GBPY_UNLOCKED(status, gb_buffer_acquire_native(view, device, access, stream, &native));
+    size_t exports = gbpy_count_exports(buffer->base.runtime);
+    int again = 0;
+    do {
+        GBPY_UNLOCKED(status, gb_buffer_acquire_native(view, device, access, stream, &native));
+    } while ((again = gbpy_outwait_export(buffer->base.runtime, status, &exports)) > 0);
     if (status == GB_OK && native.index != ordinal) {
         status = gb_fail(GB_ERROR_UNSUPPORTED,
                          "%s is CUDA's device %u, since an earlier one does not answer; hide that "
                          "one with CUDA_VISIBLE_DEVICES",
                          selector, native.index);
     }
-    PyObject *keeper = gbpy_check(status) == 0 ? keep_card_memory(buffer) : NULL;
+    PyObject *keeper = again == 0 && gbpy_check(status) == 0 ? keep_card_memory(buffer) : NULL;
     return open_mapping(
         self, &acquisition_kind, buffer, view,
         keeper != NULL ? Py_BuildValue("NK", keeper, (unsigned long long)native.address) : NULL);
@@ -298,6 +348,7 @@ static PyObject *acquire(mapping_object *self, PyObject *args)
         gbpy_enter(&buffer->base) < 0) {
         return NULL;
     }
+    self->is_export = true;
     PyObject *result =
         acquire_entered(self, buffer, (gb_access)access, ordinal, (void *)(uintptr_t)stream);
     gbpy_leave(&buffer->base);
@@ -308,10 +359,12 @@ static PyObject *map(mapping_object *self, PyObject *args)
 {
     gbpy_buffer *buffer = NULL;
     int access = 0;
-    if (!PyArg_ParseTuple(args, "O!i", gbpy_buffer_type, &buffer, &access) ||
+    int is_export = false;
+    if (!PyArg_ParseTuple(args, "O!ip", gbpy_buffer_type, &buffer, &access, &is_export) ||
         gbpy_enter(&buffer->base) < 0) {
         return NULL;
     }
+    self->is_export = is_export;
     PyObject *pages = map_entered(self, buffer, (gb_access)access);
     gbpy_leave(&buffer->base);
     return pages;

@@ -1,4 +1,5 @@
 /* The runtime's object: making it, waiting for its work, and closing it with all that it has. */
+#include "buffer.h"
 #include "work.h"
 
 /* What wait() spends on its own thread, so that most waits start no other. */
@@ -156,8 +157,7 @@ static void end_wait(gbpy_errand *errand)
 
 static int wait_elsewhere(gbpy_runtime *runtime, uint64_t timeout_ns)
 {
-    if (timeout_ns == GB_WAIT_FOREVER &&
-        gbpy_check(gb_runtime_check_mappings(runtime->base.handle, NULL)) < 0) {
+    if (timeout_ns == GB_WAIT_FOREVER && gbpy_check_mappings(runtime) < 0) {
         return -1;
     }
     waiting *wait = malloc(sizeof *wait);

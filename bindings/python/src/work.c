@@ -112,8 +112,7 @@ int gbpy_await_returns(gbpy_runtime *runtime)
 /* One turn of a wait for arrays, which the first time only collects what is due. */
 static int await_loans(gbpy_runtime *runtime, bool *has_swept, unsigned *naps)
 {
-    if (*has_swept && (gbpy_check(gb_runtime_check_mappings(runtime->base.handle, NULL)) < 0 ||
-                       gbpy_nap(naps) < 0)) {
+    if (*has_swept && (gbpy_check_mappings(runtime) < 0 || gbpy_nap(naps) < 0)) {
         return -1;
     }
     *has_swept = true;
@@ -185,7 +184,11 @@ int gbpy_work_wait(gbpy_runtime *runtime, gbpy_work *work, uint64_t timeout_ns)
         waiting wait = {runtime->base.handle, work->event, timeout_ns == GB_WAIT_FOREVER, false};
         gb_status status = GB_OK;
         work->waiters++;
-        const int result = gbpy_wait(NULL, attempt_wait, &wait, timeout_ns, &status);
+        size_t exports = gbpy_count_exports(runtime);
+        int result = 0;
+        do {
+            result = gbpy_wait(NULL, attempt_wait, &wait, timeout_ns, &status);
+        } while (result == 0 && (result = gbpy_outwait_export(runtime, status, &exports)) > 0);
         work->waiters--;
         release_event(work);
         if (result < 0 || !wait.has_ended) {
@@ -262,11 +265,19 @@ static int submit_when_room(gbpy_runtime *runtime, const gb_launch_desc *desc,
                             gb_status *status)
 {
     uint64_t start_ns = 0;
+    size_t exports = gbpy_count_exports(runtime);
     for (unsigned naps = 0;;) {
         GBPY_UNLOCKED(*status, submit(context, desc, event));
-        if (*status != GB_ERROR_BUSY || !(desc->flags & GB_LAUNCH_NO_BLOCK) ||
-            gb_runtime_check_mappings(runtime->base.handle, NULL) != GB_OK) {
+        if (*status != GB_ERROR_BUSY) {
             return 0;
+        }
+        if (!(desc->flags & GB_LAUNCH_NO_BLOCK) ||
+            gb_runtime_check_mappings(runtime->base.handle, NULL) != GB_OK) {
+            const int again = gbpy_outwait_export(runtime, *status, &exports);
+            if (again <= 0) {
+                return again;
+            }
+            continue;
         }
         start_ns = start_ns != 0 ? start_ns : gbpy_now_ns();
         if (desc->timeout_ns != 0 && gbpy_now_ns() - start_ns > desc->timeout_ns) {
