@@ -481,6 +481,9 @@ gb_status gbi_replica_mark_written(gbi_replica *replica, gbi_range range)
         if (other != replica && other->valid.count != 0) {
             GBI_TRY(gbi_range_set_remove(&other->valid, range));
         }
+        if (other != replica && storage->is_a_pool) {
+            GBI_TRY(gbi_range_set_remove(&other->scrubbed, range));
+        }
     }
     return storage->snapshots.root != NULL ? gbi_snapshots_write_off(storage, range) : GB_OK;
 }

@@ -74,6 +74,10 @@ typedef struct gbi_storage {
     gbi_range_tree snapshots;
     bool is_scratch; /* a plan's, whose bytes nobody sees afterwards */
 
+    /* Another machine carves buffers out of it, so a replica's stale bytes may be those of another
+     * of that machine's tenants. */
+    bool is_a_pool;
+
     /* The scheduler's: unfinished work on these bytes, and how often they are launched on between
      * one visit by the host and the next. */
     gbi_range_tree readers;

@@ -135,6 +135,11 @@ gb_status gbi_set_candidates(gbi_task *task, const gbi_target *target)
     gbi_device_set allowed = 0;
     GBI_TRY(resolve(task->scheduler, kernel, target, &allowed, &launch->may_fall_back,
                     &launch->booking));
+    if (target->is_for_client) {
+        GBI_EACH_USE (use, task->uses) {
+            use->storage->is_a_pool = true;
+        }
+    }
     if (target->is_step && launch->may_fall_back) {
         launch->booking.has_fallen_back = (target->home & ~allowed & GBI_CPU_BIT) != 0;
         allowed |= target->home & GBI_CPU_BIT; /* the whole plan has fallen back */
