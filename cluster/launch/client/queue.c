@@ -219,15 +219,7 @@ static gb_status class_of(const gbc_failure *failure)
     if (failure->kind != GBC_STEP_LAUNCH) {
         return failure->status == GB_ERROR_OUT_OF_MEMORY ? failure->status : GB_ERROR_DRIVER;
     }
-    switch (failure->status) {
-    case GB_ERROR_QUOTA:
-        return GB_ERROR_LIMIT;
-    case GB_ERROR_BUSY:
-    case GB_ERROR_CANCELLED:
-        return GB_ERROR_TRANSIENT;
-    default:
-        return failure->status;
-    }
+    return failure->status == GB_ERROR_QUOTA ? GB_ERROR_LIMIT : failure->status;
 }
 
 static gb_status report(const remote_queue *self, const gbc_failure *failure)
