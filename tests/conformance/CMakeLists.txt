@@ -1,10 +1,13 @@
-# Each GPU backend's own folder registers the runs of this program on its devices.
-gpubridge_add_test(conformance NO_CTEST
-  SOURCES buffers.c events.c failures.c launches.c main.c plans.c portable.c process.c refusals.c
-    sequences.c tenants.c traces.c
-  LIBRARIES gpubridge_test_runtime gpubridge)
-gpubridge_embed(test-conformance conformance_portable_source portable.cl)
-gpubridge_embed(test-conformance conformance_tally_source tally.cl)
+gpubridge_add_test_library(test_conformance buffers.c events.c failures.c launches.c plans.c
+  portable.c process.c refusals.c sequences.c suite.c tenants.c traces.c)
+target_link_libraries(gpubridge_test_conformance PUBLIC gpubridge_test_runtime)
+gpubridge_embed(gpubridge_test_conformance conformance_portable_source portable.cl)
+gpubridge_embed(gpubridge_test_conformance conformance_tally_source tally.cl)
+
+# Each GPU backend's own folder registers the runs of this program on its devices. A cluster's
+# workers have a program of their own, in cluster/remote.
+gpubridge_add_test(conformance NO_CTEST SOURCES main.c
+  LIBRARIES gpubridge_test_conformance gpubridge)
 
 # A fourth argument is a pattern of the tests to run.
 function(add_conformance_run name selector policy)

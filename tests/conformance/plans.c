@@ -76,7 +76,7 @@ static void a_plan_runs_its_steps_in_order_on_the_device_it_was_given(void **sta
     gb_buffer *target = new_buffer_of(wanted, BYTES);
     const uint64_t launches = info_of(device_of(here)).launches;
     assert_string_equal(ran_on(start_on(PLAN(target, 1, NO_TWIST))), here);
-    assert_int_equal(info_of(device_of(here)).launches - launches, 3);
+    assert_int_equal(info_of(device_of(here)).launches - launches, is_remote ? 1 : 3);
     model_plan(wanted, 1);
     assert_holds(target, wanted);
 }
@@ -87,8 +87,10 @@ static void plans_nest_to_the_stated_depth_and_no_further(void **state)
     uint32_t *wanted = new_scratch(BYTES);
     gb_buffer *target = new_buffer(BYTES);
     assert_ok(run_on(PLAN(target, GB_MAX_PLAN_DEPTH, NO_TWIST)));
-    assert_fails(run_on(PLAN(target, 1000, NO_TWIST)), GB_ERROR_LIMIT, "16");
     model_plan(wanted, GB_MAX_PLAN_DEPTH);
+    assert_holds(target, wanted);
+    assert_fails(run_on(PLAN(target, 1000, NO_TWIST)), GB_ERROR_LIMIT, "16");
+    mend_after_refusal(target, wanted);
     assert_holds(target, wanted);
 }
 
@@ -97,7 +99,15 @@ static void a_plan_that_is_refused_runs_none_of_its_steps(void **state)
     (void)state;
     gb_buffer *target = new_buffer_of(numbers_from(1, WORDS), BYTES);
     assert_fails(run_on(PLAN(target, 2, STEP_IS_REFUSED)), GB_ERROR_INVALID_ARGUMENT, "first");
+    mend_after_refusal(target, numbers_from(1, WORDS));
     assert_fails(run_on(PLAN(target, 2, FUNCTION_FAILS)), GB_ERROR_CANCELLED, "second thoughts");
+    mend_after_refusal(target, numbers_from(1, WORDS));
+    assert_fails(
+        gb_launch(the_plan(),
+                  GB_DESC(gb_launch_desc, .flags = GB_LAUNCH_WAIT | GB_LAUNCH_TRANSACTIONAL,
+                          .range = gb_range_1d(WORDS), .device = here),
+                  GB_ARGS(gb_arg_buffer(target), gb_arg_u32(2), gb_arg_u32(FUNCTION_FAILS)), NULL),
+        GB_ERROR_CANCELLED, "second thoughts");
     assert_ok(run_on(PLAN(target, 1, NO_STEPS)));
     assert_ok(finish(start_on(PLAN(target, 1, NO_STEPS))));
     assert_numbered(target, 1);
@@ -127,7 +137,6 @@ static void no_other_work_comes_between_the_steps_of_a_plan(void **state)
     (void)state;
     uint32_t *wanted = new_scratch(BYTES);
     gb_buffer *target = new_buffer(BYTES);
-    the_plan();
     assert_ok(threads_race(4, launch_plans, target));
     for (int i = 0; i < 4 * 5; i++) {
         model_plan(wanted, 2);
@@ -152,7 +161,7 @@ static gb_status take_notes(const gb_call *call)
 static void a_host_function_is_called_once_with_the_native_handles(void **state)
 {
     (void)state;
-    need(tested.kind != GB_DEVICE_CPU, "a native stream");
+    need(tested.kind != GB_DEVICE_CPU && !is_remote, "a native stream");
     static notes taken;
     gb_kernel *kernel = NULL;
     assert_ok(gb_kernel_register(
@@ -185,36 +194,36 @@ static gb_status record_two(void *user, gb_plan *plan, const gb_arg *args, const
                           GB_ARGS(args[0], args[1], gb_arg_u32(0)));
 }
 
-static gb_kernel *two_step_plan(const char *id, const char *signature)
+static gb_status check_flags(void *user, gb_plan *plan, const gb_arg *args, const gb_range *range)
 {
-    gb_kernel *kernel = NULL;
-    kernel_of(KERNEL_NUMBER);
-    kernel_of(KERNEL_BLEND);
-    assert_ok(gb_kernel_register(
-        runtime, GB_DESC(gb_kernel_desc, .id = id, .plan = record_two, .signature = signature),
-        &kernel));
-    return kernel;
-}
-
-static gb_status record_flags(void *user, gb_plan *plan, const gb_arg *args, const gb_range *range)
-{
+    (void)user;
     (void)plan;
     (void)range;
-    *(uint32_t *)user = args[0].flags;
-    return GB_OK;
+    return gb_fail(GB_ERROR_KERNEL, "its flags are %s",
+                   args[0].flags == GB_ARG_PREFIX ? "a plain buffer's" : "wrong");
+}
+
+static void register_plan(const char *id, const char *signature, gb_plan_function function)
+{
+    assert_ok(gb_kernel_register(
+        runtime, GB_DESC(gb_kernel_desc, .id = id, .plan = function, .signature = signature),
+        NULL));
+}
+
+void register_plans(void)
+{
+    the_plan();
+    register_plan("flags", "uint *v", check_flags);
+    register_plan("reads", "const uint *a, const uint *b", record_two);
+    register_plan("in-place", "const uint *a, uint *b", record_two);
 }
 
 static void a_plans_output_is_not_passed_off_as_each_steps(void **state)
 {
     (void)state;
-    static uint32_t flags;
-    gb_kernel *kernel = NULL;
-    assert_ok(gb_kernel_register(runtime,
-                                 GB_DESC(gb_kernel_desc, .id = "flags", .plan = record_flags,
-                                         .signature = "uint *v", .user = &flags),
-                                 &kernel));
-    assert_ok(run_on(here, kernel, gb_range_1d(1), GB_ARGS(gb_arg_output(new_buffer(BYTES)))));
-    assert_int_equal(flags, GB_ARG_PREFIX);
+    assert_fails(run_on(here, kernel_named("flags"), gb_range_1d(1),
+                        GB_ARGS(gb_arg_output(new_buffer(BYTES)))),
+                 GB_ERROR_KERNEL, "a plain buffer's");
 }
 
 static void a_plan_writes_only_what_its_signature_lets_it(void **state)
@@ -222,12 +231,19 @@ static void a_plan_writes_only_what_its_signature_lets_it(void **state)
     (void)state;
     gb_buffer *a = new_buffer_of(numbers_from(1, WORDS), BYTES);
     gb_buffer *b = new_buffer_of(numbers_from(2, WORDS), BYTES);
-    assert_fails(run_on(here, two_step_plan("reads", "const uint *a, const uint *b"),
-                        gb_range_1d(WORDS), GB_ARGS(gb_arg_buffer(a), gb_arg_buffer(b))),
+    assert_fails(run_on(here, kernel_named("reads"), gb_range_1d(WORDS),
+                        GB_ARGS(gb_arg_buffer(a), gb_arg_buffer(b))),
                  GB_ERROR_INVALID_ARGUMENT, "`b` of 'reads', which is const");
     assert_numbered(b, 2);
-    assert_ok(run_on(here, two_step_plan("in-place", "const uint *a, uint *b"), gb_range_1d(WORDS),
+    assert_ok(run_on(here, kernel_named("in-place"), gb_range_1d(WORDS),
                      GB_ARGS(gb_arg_buffer(b), gb_arg_buffer(b))));
+}
+
+static int set_up(void **state)
+{
+    (void)state;
+    register_plans();
+    return 0;
 }
 
 int run_plan_tests(void)
@@ -242,5 +258,5 @@ int run_plan_tests(void)
         TEST(a_plans_output_is_not_passed_off_as_each_steps),
         TEST(a_plan_writes_only_what_its_signature_lets_it),
     };
-    return cmocka_run_group_tests_name("plans", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("plans", tests, set_up, NULL);
 }

@@ -9,6 +9,12 @@
 
 extern const char conformance_portable_source[];
 
+void register_portable_kernels(void)
+{
+    assert_ok(gb_kernel_register_source(runtime, "locate", conformance_portable_source));
+    assert_ok(gb_kernel_register_source(runtime, "reverse", conformance_portable_source));
+}
+
 /* A plugin need not take a language that portable source becomes. */
 static gb_kernel *prepared(const char *id)
 {
@@ -85,7 +91,7 @@ static void a_binary_from_the_cache_works_like_a_new_one(void **state)
         assert_ok(gb_policy_set(policy, "cache", "{enabled: true, max_size: 1GiB}"));
         assert_ok(gb_policy_set(policy, "cache.path", test_folder()));
         assert_ok(gb_policy_set(policy, "log.components.catalog", "info"));
-        const gb_status status = gb_runtime_create(
+        const gb_status status = make_runtime(
             GB_DESC(gb_runtime_desc, .policy = policy, .log = count_finds, .log_user = &finds),
             &runtime);
         gb_policy_destroy(policy);
@@ -94,7 +100,7 @@ static void a_binary_from_the_cache_works_like_a_new_one(void **state)
         buffers_release_all();
         assert_ok(gb_runtime_destroy(runtime));
         runtime = NULL;
-        assert_int_equal(finds, turn);
+        assert_int_equal(finds, is_remote ? 0 : turn); /* a worker has its own cache */
     }
 }
 

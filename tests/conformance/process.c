@@ -104,7 +104,7 @@ static void destroying_a_runtime_finishes_its_work_and_writes_wraps_back(void **
     gb_buffer *wrap = NULL;
     gb_event *last = NULL;
     int calls = 0;
-    assert_ok(gb_runtime_create(NULL, &runtime));
+    assert_ok(make_runtime(NULL, &runtime));
     assert_ok(gb_buffer_wrap(runtime, memory, BYTES, GB_READ_WRITE, &wrap));
     const uint32_t *wanted = start_chain(wrap, &last);
     assert_ok(gb_event_on_finish(last, count_call, &calls));

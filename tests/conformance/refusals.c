@@ -158,6 +158,13 @@ static void check_not_run(gb_status status, const char *words)
     assert_true(status == GB_ERROR_INVALID_ARGUMENT || !done_or_refused(status));
 }
 
+static void check_group_refused(gb_status status, const char *words)
+{
+    check_not_run(status, words);
+    mend_after_refusal(kept, numbers_from(1, WORDS));
+    check_forget_sentence();
+}
+
 static gb_status mirror_with(uint64_t count, uint32_t local, size_t local_bytes)
 {
     check_forget_sentence();
@@ -170,16 +177,16 @@ static void groups_must_suit_the_code_and_the_device(void **state)
 {
     (void)state;
     need(tested.kind != GB_DEVICE_CPU, "work-groups");
-    check_not_run(mirror_with(WORDS - 1, 2, BYTES), "divi");
-    check_not_run(mirror_with(WORDS, 2, 60 * MIB), "local memory");
+    const uint32_t too_wide = is_remote ? UINT32_MAX : tested.max_local_size + 1;
+    check_group_refused(mirror_with(WORDS - 1, 2, BYTES), "divi");
+    check_group_refused(mirror_with(WORDS, 2, 60 * MIB), "local memory");
     check_not_run(mirror_with(WORDS, 2, SIZE_MAX), "local");
     check_forget_sentence();
-    check_not_run(number_over((gb_range){{WORDS, 1, 1}, {tested.max_local_size + 1, 1, 1}, 1}),
-                  "local size");
-    check_forget_sentence();
-    check_not_run(run_on(here, kernel_of(KERNEL_FIXED), (gb_range){{WORDS, 1, 1}, {16, 1, 1}, 1},
-                         GB_ARGS(gb_arg_buffer(new_buffer(BYTES)), gb_arg_buffer(kept))),
-                  "local size");
+    check_group_refused(number_over((gb_range){{WORDS, 1, 1}, {too_wide, 1, 1}, 1}), "local size");
+    check_group_refused(run_on(here, kernel_of(KERNEL_FIXED),
+                               (gb_range){{WORDS, 1, 1}, {16, 1, 1}, 1},
+                               GB_ARGS(gb_arg_buffer(new_buffer(BYTES)), gb_arg_buffer(kept))),
+                        "local size");
     check_kept();
 }
 

@@ -32,7 +32,8 @@ static void assert_recorded_where_possible(gb_sequence *sequence, uint64_t launc
     gb_sequence_stats stats = {.struct_size = sizeof stats};
     assert_ok(gb_sequence_get_stats(sequence, &stats));
     assert_int_equal(stats.launches, launches);
-    const bool records = tested.kind != GB_DEVICE_CPU && strcmp(tested.backend, "opencl") != 0;
+    const bool records =
+        tested.kind != GB_DEVICE_CPU && !is_remote && strcmp(tested.backend, "opencl") != 0;
     assert_int_equal(stats.recorded_launches > 0, records);
 }
 
@@ -93,10 +94,8 @@ static gb_status record_tally(void *user, gb_plan *plan, const gb_arg *args, con
                : gb_plan_launch(plan, user, *range, GB_ARGS(gb_arg_buffer(scratch), args[0]));
 }
 
-static void a_plans_scratch_is_zeros_at_each_replay(void **state)
+void register_tallies(void)
 {
-    (void)state;
-    enum { SIZE = 1027 };
     assert_ok(gb_kernel_register(
         runtime,
         GB_DESC(
@@ -105,11 +104,18 @@ static void a_plans_scratch_is_zeros_at_each_replay(void **state)
                         GB_DESC(gb_variant_desc, .kind = GB_VARIANT_PORTABLE,
                                 .code = conformance_tally_source))),
         NULL));
-    gb_kernel *plan = NULL;
     assert_ok(gb_kernel_register(runtime,
                                  GB_DESC(gb_kernel_desc, .id = "tallies", .signature = "uint *sum",
                                          .plan = record_tally, .user = kernel_named("tally")),
-                                 &plan));
+                                 NULL));
+}
+
+static void a_plans_scratch_is_zeros_at_each_replay(void **state)
+{
+    (void)state;
+    enum { SIZE = 1027 };
+    register_tallies();
+    gb_kernel *plan = kernel_named("tallies");
     uint32_t *wanted = new_scratch(sizeof *wanted * SIZE);
     gb_buffer *sum = new_buffer(sizeof *wanted * SIZE);
     gb_sequence *sequence = NULL;
@@ -118,7 +124,7 @@ static void a_plans_scratch_is_zeros_at_each_replay(void **state)
     for (uint32_t round = 0; round < REPLAYS; round++) {
         replay_here(sequence, GB_LAUNCH_WAIT);
     }
-    assert_recorded_where_possible(sequence, (uint64_t)2 * REPLAYS);
+    assert_recorded_where_possible(sequence, is_remote ? REPLAYS : 2 * REPLAYS);
     gb_sequence_release(sequence);
     for (size_t i = 0; i < SIZE; i++) {
         wanted[i] = REPLAYS;

@@ -1,5 +1,4 @@
-/* test-conformance SELECTOR [PATTERN]: holds one device to the promises of the public API. The
- * policy comes from GPUBRIDGE_POLICY. */
+/* Runs every group of the suite on one device. */
 #include "conformance/conformance.h"
 
 #include <stdio.h>
@@ -7,6 +6,8 @@
 
 gb_device_info tested = {.struct_size = sizeof tested};
 const char *here;
+bool is_remote;
+runtime_maker make_runtime;
 
 int clean_up(void **state)
 {
@@ -15,6 +16,15 @@ int clean_up(void **state)
     assert_ok(gb_runtime_wait(runtime, PATIENCE_NS));
     scratch_free_all();
     return 0;
+}
+
+void mend_after_refusal(gb_buffer *buffer, const void *bytes)
+{
+    if (is_remote) {
+        uint8_t byte = 0;
+        assert_status(gb_buffer_read(buffer, 0, &byte, 1), GB_ERROR_DEPENDENCY);
+        assert_ok(gb_buffer_write(buffer, 0, bytes, gb_buffer_size(buffer)));
+    }
 }
 
 bool done_or_refused(gb_status status)
@@ -37,25 +47,41 @@ static void the_device_ends_idle_with_its_memory_given_back(void **state)
     assert_int_equal(pool_of(here).used_bytes, 0);
 }
 
-int main(int argc, char **argv)
+void register_common_kernels(void)
 {
-    if (argc < 2 || argc > 3) {
-        fputs("usage: test-conformance SELECTOR [PATTERN]\n", stderr);
-        return 2;
+    for (test_kernel_index index = 0; index < KERNEL_COUNT; index++) {
+        kernel_of(index);
     }
+    failing_kernel();
+}
+
+void register_all_kernels(void)
+{
+    register_common_kernels();
+    register_test_kernel(KERNEL_BLEND, "cold");
+    register_test_kernel(KERNEL_BROKEN, "broken-too");
+    register_plans();
+    register_portable_kernels();
+    register_tallies();
+}
+
+int run_suite(runtime_maker maker, const char *selector, const char *choice)
+{
+    make_runtime = maker;
     gb_device *device = NULL;
-    if (gb_runtime_create(NULL, &runtime) != GB_OK ||
-        gb_device_find(runtime, argv[1], &device) != GB_OK ||
+    if (make_runtime(NULL, &runtime) != GB_OK ||
+        gb_device_find(runtime, selector, &device) != GB_OK ||
         gb_device_get_info(device, &tested) != GB_OK) {
         fprintf(stderr, "%s\n", gb_last_error());
         gb_runtime_destroy(runtime);
         return 2;
     }
     here = tested.selector;
-    if (argc == 3 && strcmp(argv[2], EXIT_OPTION) == 0) {
+    is_remote = strcmp(tested.backend, "cluster") == 0;
+    if (choice != NULL && strcmp(choice, EXIT_OPTION) == 0) {
         exit_with_work_in_flight();
-    } else if (argc == 3) {
-        cmocka_set_test_filter(argv[2]);
+    } else if (choice != NULL) {
+        cmocka_set_test_filter(choice);
     }
     printf("%s is %s\n", here, tested.name);
 

@@ -65,7 +65,8 @@ static void each_traced_launch_has_a_queue_and_then_a_kernel(void **state)
 {
     (void)state;
     trace_a_chain(0);
-    assert_int_equal(count_kernels_on(GB_CLOCK_HOST), tested.kind == GB_DEVICE_CPU ? LAUNCHES : 0);
+    assert_int_equal(count_kernels_on(GB_CLOCK_HOST),
+                     tested.kind == GB_DEVICE_CPU && !is_remote ? LAUNCHES : 0);
 }
 
 static void isolated_launches_have_the_times_of_a_device_with_a_clock(void **state)
