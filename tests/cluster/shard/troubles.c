@@ -3,6 +3,7 @@
 #include "cluster/shard/cases.h"
 #include "cluster/shard/ledger.h"
 
+#include <stdio.h>
 #include <string.h>
 
 typedef struct scene {
@@ -268,6 +269,62 @@ static void a_shard_goes_on_and_is_handed_over_when_checkpoints_have_no_room(voi
     end();
 }
 
+static void set_quota(const char *size)
+{
+    char tenants[64];
+    gb_policy *policy = NULL;
+    snprintf(tenants, sizeof tenants, "[{name: default, memory_quota: %s}]", size);
+    assert_ok(gb_runtime_get_policy(now.runtime, &policy));
+    assert_ok(gb_policy_set(policy, "tenants", tenants));
+    assert_ok(gb_policy_set(policy, "log.level", "off"));
+    assert_ok(gb_runtime_set_policy(now.runtime, policy));
+    gb_policy_destroy(policy);
+}
+
+/* The ring fails in the middle of an entry, when new actors find no room. Rounds that it has
+ * handled are in no checkpoint, or in some shards' and not in others'. */
+static void shards_are_loaded_again_when_their_ring_has_failed(void **state)
+{
+    (void)state;
+    enum { NEWCOMERS = 5000 };
+    static uint64_t ids[NEWCOMERS];
+    static uint64_t postings[NEWCOMERS][2];
+    static uint64_t books[NEWCOMERS][HOPS + 1];
+    for (size_t i = 0; i < NEWCOMERS; i++) {
+        ids[i] = ACTORS + i;
+        postings[i][0] = 1;
+        postings[i][1] = HOPS - 1; /* which is passed on to nobody */
+    }
+    begin("ring");
+    start(SHARDS);
+    ledger_load load;
+    open_load(&load);
+    load_send(&load, 10);
+    assert_exact(&load);
+
+    await_words("go back to their checkpoints");
+    set_quota("1KiB");
+    load_send(&load, 10);
+    assert_ok(
+        gb_cluster_tell_batch(load.sender,
+                              GB_DESC(gb_messages, .kind = load.add, .count = NEWCOMERS, .ids = ids,
+                                      .messages = postings, .message_bytes = sizeof *postings),
+                              PATIENCE_NS, NULL));
+    load_send(&load, 10);
+    assert_eventually(now.awaited_level == GB_LOG_ERROR);
+    set_quota("auto");
+
+    assert_exact(&load);
+    assert_ok(gb_cluster_ask_batch(
+        load.sender, GB_DESC(gb_messages, .kind = load.peek, .count = NEWCOMERS, .ids = ids), books,
+        sizeof *books, NULL, NULL, PATIENCE_NS));
+    for (size_t i = 0; i < NEWCOMERS; i++) {
+        assert_same_bytes(books[i], ((const uint64_t[HOPS + 1]){[HOPS - 1] = 1}), sizeof *books);
+    }
+    load_close(&load);
+    end();
+}
+
 int main(void)
 {
     const struct CMUnitTest troubles[] = {
@@ -279,6 +336,7 @@ int main(void)
         cmocka_unit_test(a_shard_with_a_bad_record_stops_until_that_is_put_right),
         cmocka_unit_test(a_full_log_holds_messages_up_and_loses_none),
         cmocka_unit_test(a_shard_goes_on_and_is_handed_over_when_checkpoints_have_no_room),
+        cmocka_unit_test(shards_are_loaded_again_when_their_ring_has_failed),
     };
     server_start(&server, "");
     int failures = run_format_cases();
