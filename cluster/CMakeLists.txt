@@ -37,7 +37,7 @@ gpubridge_add_cluster_part(actor/host
 gpubridge_add_cluster_part(actor/shard
   checkpoint.c claim.c engine.c errand.c feed.c keeper.c offer.c outbox.c peers.c purge.c record.c
   service.c)
-gpubridge_add_cluster_part(worker lease.c worker.c)
+gpubridge_add_cluster_part(worker crash.c lease.c worker.c)
 
 add_library(gpubridge_cluster SHARED)
 gpubridge_target_defaults(gpubridge_cluster)

@@ -81,10 +81,15 @@ bool gbc_wait_until(gbc_monitor *monitor, uint64_t deadline_ns)
 
 sigset_t gbc_block_signals(void)
 {
-    sigset_t all;
+    /* A blocked fault kills the process without running its crash handler. */
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+    sigset_t blocked;
     sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    sigfillset(&blocked);
+    for (size_t i = 0; i < sizeof faults / sizeof faults[0]; i++) {
+        sigdelset(&blocked, faults[i]);
+    }
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
     return before;
 }
 

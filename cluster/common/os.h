@@ -41,7 +41,7 @@ void gbc_wake_all(gbc_monitor *monitor);
 /* With the lock held. False, with no wait, once the deadline has passed. It may wake early. */
 bool gbc_wait_until(gbc_monitor *monitor, uint64_t deadline_ns);
 
-/* A thread that starts between these two, be it libnats's, takes no signals. */
+/* A thread that starts between these two, be it libnats's, takes only its own faults. */
 sigset_t gbc_block_signals(void);
 void gbc_restore_signals(const sigset_t *before);
 

@@ -117,7 +117,7 @@ void gbc_close_write(const gbc_session_token *token, gbc_writer *writer);
 gb_status gbc_close_read(const void *bytes, size_t size_bytes, gbc_session_token *token);
 
 /* The answer to anything that is malformed or cannot be taken. At a session's inbox it ends that
- * session. */
+ * session, and GB_ERROR_DEVICE_FAULT there says that the worker has crashed. */
 typedef struct gbc_refusal {
     gb_status status; /* an error */
     const char *sentence;

@@ -1,6 +1,7 @@
 /* Starts, drains and stops a worker's services. */
 #include "actor/shard/service.h"
 #include "launch/server/service.h"
+#include "worker/crash.h"
 #include "worker/lease.h"
 
 #include <stdio.h>
@@ -19,7 +20,8 @@ static gb_status check_desc(gb_worker_desc *desc)
     if (desc->lease_ns < GBC_SHORTEST_LEASE_NS || desc->lease_ns > GBC_LONGEST_LEASE_NS) {
         return gb_fail(GB_ERROR_INVALID_ARGUMENT, "a worker's lease is from 200 ms to 60 s");
     }
-    if (desc->flags & ~(uint32_t)(GB_WORKER_NO_KERNELS | GB_WORKER_NO_ACTORS) || desc->reserved) {
+    const uint32_t known = GB_WORKER_NO_KERNELS | GB_WORKER_NO_ACTORS | GB_WORKER_REPORT_CRASHES;
+    if (desc->flags & ~known || desc->reserved) {
         return gb_fail(GB_ERROR_INVALID_ARGUMENT,
                        "gb_worker_desc has an unknown flag, or `reserved` is not 0");
     }
@@ -32,6 +34,8 @@ static gb_status start(gb_worker *worker, const gb_worker_desc *given)
     GBC_TRY(check_desc(&worker->desc));
     const char *name = worker->desc.name;
     worker->desc.name = NULL;
+    GBC_TRY(worker->desc.flags & GB_WORKER_REPORT_CRASHES ? gbc_crash_watch(worker) : GB_OK);
+    worker->desc.flags &= ~(uint32_t)GB_WORKER_REPORT_CRASHES; /* the others are announced */
     GBC_TRY(gbc_lease_take(worker, name));
     for (size_t index = 0; index < GBC_MOST_SERVICES; index++) {
         if (services[index] && !(worker->desc.flags & services[index]->off_flag)) {
@@ -65,6 +69,7 @@ static void stop(gb_worker *worker)
             service->stop(worker->states[index]);
         }
     }
+    gbc_crash_unwatch(worker);
     gbc_lease_give_up(worker);
     gb_cluster_release(worker->cluster);
     gbc_monitor_finish(&worker->services_monitor);

@@ -18,6 +18,9 @@ typedef struct gbc_service {
     void (*begin_drain)(void *state);
     gb_status (*finish_drain)(void *state, uint64_t deadline_ns);
     void (*stop)(void *state); /* drained or not */
+    /* Optional: the process is about to die of that signal. The thread that got it stands still,
+     * and may be in a kernel or a handler, with whatever locks those are called under. */
+    void (*report_crash)(void *state, const char *signal_name);
 } gbc_service;
 
 enum { GBC_MOST_SERVICES = 2 };
@@ -32,7 +35,8 @@ struct gb_worker {
     /* The rest is the worker's own. */
     pthread_t renewer;
     bool has_renewer;
-    uint64_t revision; /* of the lease; the renewer's */
+    gb_worker *next_watched; /* crash.c's */
+    uint64_t revision;       /* of the lease; the renewer's */
 
     gbc_monitor services_monitor; /* guards these two, and calls of `describe` */
     const gbc_service *services[GBC_MOST_SERVICES];

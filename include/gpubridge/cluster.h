@@ -76,7 +76,12 @@ typedef struct gb_worker gb_worker;
 
 enum gb_worker_flags {
     GB_WORKER_NO_KERNELS = 1U << 0, /* it takes no launches */
-    GB_WORKER_NO_ACTORS = 1U << 1   /* it hosts no actors */
+    GB_WORKER_NO_ACTORS = 1U << 1,  /* it hosts no actors */
+    /* If the process crashes, it first tells its clients, which then keep the kernels that were in
+     * flight off their own CPUs. This handles SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS and
+     * SIGABRT from now on, and passes each to what handled it before. It is not for a process that
+     * survives those, as a JVM does. */
+    GB_WORKER_REPORT_CRASHES = 1U << 2
 };
 
 typedef struct gb_worker_desc {

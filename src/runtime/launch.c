@@ -181,13 +181,13 @@ static gb_status begin_plan(gb_plan *plan, gbi_venue *own)
         plan->in.target.ruled = kernel;
     }
     const gb_device *shared = plan->in.venue != NULL ? plan->in.venue->device : NULL;
-    if (shared != NULL && (kernel->runnable & shared->bit)) {
+    if (shared != NULL && (kernel->runnable & shared->bit) && !kernel->is_suspect) {
         return GB_OK;
     }
     plan->in.venue = own;
     plan->in.target.venue = NULL;
     /* Where the CPU is all there is, choosing now saves taking the lock again. */
-    return kernel->capabilities != 0 || may_go_whole(plan) ||
+    return kernel->capabilities != 0 || kernel->is_suspect || may_go_whole(plan) ||
                    (plan->runtime->devices.usable == GBI_CPU_BIT && plan->inspector == NULL &&
                     plan->in.target.selector == NULL && plan->in.target.ruled == NULL)
                ? open_venue(plan)

@@ -109,7 +109,8 @@ gb_status gbi_venue_open(gbi_venue *venue, gbi_scheduler *scheduler,
     }
     const gbi_device_set home = able & target->home;
     venue->device = devices[gbi_first_index(home != 0 ? home : able)];
-    if (home != 0 || scheduler->devices->usable == GBI_CPU_BIT) {
+    /* A plan that was sent whole can be suspect while its steps are not. */
+    if ((home != 0 || scheduler->devices->usable == GBI_CPU_BIT) && !kernel->is_suspect) {
         return GB_OK;
     }
     gbi_task *whole = NULL;

@@ -13,7 +13,7 @@ from ._cluster_closing import PATIENCE_SECONDS, leave_block
 from ._device import DeviceKind
 from ._records import build, member
 
-_NO_KERNELS, _NO_ACTORS = 1, 2  # gb_worker_flags
+_NO_KERNELS, _NO_ACTORS, _REPORT_CRASHES = 1, 2, 4  # gb_worker_flags
 
 serving: set[Worker] = set()  # so that one which nobody refers to goes on
 
@@ -70,6 +70,7 @@ class WorkerOptions(TypedDict, total=False):
     memory_bytes: int | None
     client_memory_bytes: int | None
     max_clients: int | None
+    report_crashes: bool
 
 
 def _setting(options: Mapping[str, Any], name: str) -> object:
@@ -106,7 +107,9 @@ class Worker(_core.Worker):
                 cluster,
                 runtime,
                 options.get("name"),
-                _NO_KERNELS * (kernels == ()) | _NO_ACTORS * (types == ()),
+                _NO_KERNELS * (kernels == ())
+                | _NO_ACTORS * (types == ())
+                | _REPORT_CRASHES * bool(options.get("report_crashes")),
                 _setting(options, "lease"),
                 types or (),
                 _setting(options, "shards"),

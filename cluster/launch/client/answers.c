@@ -37,7 +37,10 @@ static gb_status take_refusal(gbc_session *session, const void *bytes, size_t si
 {
     gbc_refusal refusal;
     GBC_TRY(gbc_refusal_read(bytes, size_bytes, &refusal));
-    gbc_session_lose(session, GB_ERROR_DEVICE_LOST, "%s: %s",
+    /* With nothing in flight, the blame would fall on the next launch to be sent. */
+    const bool may_be_ours =
+        refusal.status == GB_ERROR_DEVICE_FAULT && session->figures.launches != 0;
+    gbc_session_lose(session, may_be_ours ? GB_ERROR_DEVICE_FAULT : GB_ERROR_DEVICE_LOST, "%s: %s",
                      session->is_open ? "has ended the session" : "refuses a session",
                      refusal.sentence);
     return GB_OK;

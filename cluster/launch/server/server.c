@@ -147,6 +147,17 @@ void gbc_server_send_refusal(gbc_server *server, const char *inbox, gb_status st
     send_and_free(server, inbox, &writer);
 }
 
+void gbc_server_report_crash(gbc_server *server, const char *signal_name)
+{
+    gb_fail(GB_ERROR_DEVICE_FAULT, "its process has crashed with %s", signal_name);
+    gbc_lock(&server->monitor);
+    server->is_draining = true;
+    for (const gbc_client *client = server->clients; client; client = client->next) {
+        gbc_server_send_refusal(server, client->inbox.text, GB_ERROR_DEVICE_FAULT);
+    }
+    gbc_unlock(&server->monitor);
+}
+
 void gbc_server_warn(gbc_server *server, const char *what)
 {
     gbc_lock(&server->monitor);

@@ -75,6 +75,9 @@ uint32_t gbc_server_count_clients(gbc_server *server);
 void gbc_server_begin_drain(gbc_server *server);
 gb_status gbc_server_finish_drain(gbc_server *server, uint64_t deadline_ns);
 
+/* Tells every client that the process is dying of a fault. It takes no session's lock. */
+void gbc_server_report_crash(gbc_server *server, const char *signal_name);
+
 /* ---- For its sessions ---- */
 
 /* Sends `status` with the calling thread's sentence, unless `inbox` is NULL. */

@@ -143,9 +143,15 @@ static gb_status finish_drain(void *state, uint64_t deadline_ns)
     return gbc_server_finish_drain(server_of(state), deadline_ns);
 }
 
+static void report_crash(void *state, const char *signal_name)
+{
+    gbc_server_report_crash(server_of(state), signal_name);
+}
+
 const gbc_service gbc_launch_service = {.off_flag = GB_WORKER_NO_KERNELS,
                                         .start = start,
                                         .describe = describe,
                                         .begin_drain = begin_drain,
                                         .finish_drain = finish_drain,
-                                        .stop = stop};
+                                        .stop = stop,
+                                        .report_crash = report_crash};

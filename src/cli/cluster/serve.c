@@ -152,6 +152,7 @@ gb_status command_serve(const request *given, gb_runtime *runtime)
     gb_worker_desc desc = {.struct_size = sizeof desc, .name = given->name};
     uint64_t drain_ns = DEFAULT_DRAIN_NS;
     TRY(read_options(given, &desc, &drain_ns));
+    desc.flags |= GB_WORKER_REPORT_CRASHES;
     TRY(register_files(given, runtime));
     connection link;
     TRY(connection_open(given, &link));

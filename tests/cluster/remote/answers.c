@@ -249,6 +249,18 @@ static void a_fault_of_the_workers_card_casts_suspicion(void **state)
     end_scene(&self);
 }
 
+static void a_crash_casts_no_suspicion_on_a_client_with_no_launch_in_flight(void **state)
+{
+    (void)state;
+    scene self;
+    start_scene(&self);
+    gbc_refusal_write(&(gbc_refusal){GB_ERROR_DEVICE_FAULT, "it has crashed"}, &self.message);
+    answer(&self);
+    assert_fails(gbc_session_wait(self.session, &self.errand, PATIENCE_NS), GB_ERROR_DEVICE_LOST,
+                 "it has crashed");
+    end_scene(&self);
+}
+
 static void an_opening_can_be_refused_or_answered_badly(void **state)
 {
     (void)state;
@@ -307,6 +319,7 @@ int run_answers(void)
         cmocka_unit_test(a_reply_that_comes_twice_is_not_taken_for_the_next),
         cmocka_unit_test(a_bad_answer_loses_the_session_and_writes_nothing),
         cmocka_unit_test(a_fault_of_the_workers_card_casts_suspicion),
+        cmocka_unit_test(a_crash_casts_no_suspicion_on_a_client_with_no_launch_in_flight),
         cmocka_unit_test(an_opening_can_be_refused_or_answered_badly),
         cmocka_unit_test(a_worker_that_never_answers_is_given_up),
         cmocka_unit_test(a_subscription_can_end_while_messages_are_coming),

@@ -100,6 +100,45 @@ static void a_kernel_that_has_crashed_two_workers_is_not_tried_here(void **state
     play_until_it_goes_as_meant(crash_both);
 }
 
+static gb_status run_once(const rig *self, const char *id, const char *selector)
+{
+    words data = words_create(self, 4);
+    gb_kernel *kernel = NULL;
+    assert_ok(gb_kernel_find(self->runtime, id, &kernel));
+    const gb_status status =
+        gb_launch(kernel,
+                  GB_DESC(gb_launch_desc, .flags = GB_LAUNCH_WAIT | GB_LAUNCH_FALLBACK,
+                          .range = gb_range_1d(data.count), .device = selector),
+                  GB_ARGS(gb_arg_buffer(data.buffer), gb_arg_u32(1)), NULL);
+    gb_kernel_release(kernel);
+    gb_buffer_release(data.buffer);
+    free(data.expected);
+    return status;
+}
+
+/* The lease outlasts the test, so only the worker's own word can end the wait. */
+static void a_kernel_that_has_crashed_the_only_worker_is_not_tried_here(void **state)
+{
+    (void)state;
+    static const char *const ids[] = {"crash", "crash-plan"};
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        rig self;
+        const pid_t worker = rig_start_with_worker(&self, LONG_LEASE_MS);
+        words innocent = words_create(&self, WORDS);
+        words_step(&self, &innocent, "cluster", 0);
+        assert_fails(run_once(&self, ids[i], "cluster"), GB_ERROR_DEVICE_FAULT,
+                     "its process has crashed with SIG");
+        const int ending = rig_end_worker(&self, worker, 0) - 128;
+        assert_true(ending == SIGILL || ending == SIGTRAP);
+        words_check_and_free(&innocent);
+        check_forget_sentence();
+        assert_int_not_equal(run_once(&self, ids[i], NULL), GB_OK);
+        assert_contains(gb_last_error(), "is suspect");
+        assert_ok(run_once(&self, ids[i], "cpu"));
+        rig_end(&self);
+    }
+}
+
 /* The other has the kernel and room for the bytes, so the launch needs no round trip to go there.
  */
 static bool kill_beside_one_that_is_silent(rig *self, pid_t worker)
@@ -322,6 +361,7 @@ int run_losses(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_killed_workers_launches_are_replayed_on_another),
+        cmocka_unit_test(a_kernel_that_has_crashed_the_only_worker_is_not_tried_here),
         cmocka_unit_test(a_kernel_that_has_crashed_two_workers_is_not_tried_here),
         cmocka_unit_test(a_lost_launch_goes_only_to_a_worker_that_has_been_heard_from_since),
         cmocka_unit_test(

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -43,6 +44,20 @@ static gb_status fatal(const gb_call *call)
     return step(call);
 }
 
+static gb_status crash(const gb_call *call)
+{
+    if (is_worker) {
+        prctl(PR_SET_DUMPABLE, 0);
+        __builtin_trap();
+    }
+    return step(call);
+}
+
+static gb_status record_one(void *user, gb_plan *plan, const gb_arg *args, const gb_range *range)
+{
+    return gb_plan_launch(plan, user, *range, args, 2);
+}
+
 static gb_status picky(const gb_call *call)
 {
     const uint32_t value = *(const uint32_t *)call->args[1].data;
@@ -73,7 +88,7 @@ void register_function(gb_runtime *runtime, const char *id, const char *signatur
     const gb_variant_desc *variant =
         GB_DESC(gb_variant_desc, .kind = GB_VARIANT_C_FUNCTION, .function = function);
     /* Leases that run out by accident must make no suspects. */
-    const uint32_t flags = function == fatal ? 0 : GB_KERNEL_TRUSTED;
+    const uint32_t flags = function == fatal || function == crash ? 0 : GB_KERNEL_TRUSTED;
     assert_ok(
         gb_kernel_register(runtime,
                            GB_DESC(gb_kernel_desc, .flags = flags, .id = id, .signature = signature,
@@ -86,6 +101,13 @@ static void register_kernels(gb_runtime *runtime)
     register_function(runtime, "step", "uint *v, uint k", step);
     register_function(runtime, "held", "uint *v, uint k", held);
     register_function(runtime, "fatal", "uint *v, uint k", fatal);
+    register_function(runtime, "crash", "uint *v, uint k", crash);
+    gb_kernel *crashing = NULL;
+    assert_ok(gb_kernel_find(runtime, "crash", &crashing));
+    assert_ok(gb_kernel_register(runtime,
+                                 GB_DESC(gb_kernel_desc, .id = "crash-plan", .plan = record_one,
+                                         .signature = "uint *v, uint k", .user = crashing),
+                                 NULL));
     register_function(runtime, "shifty", is_worker ? "uint *v, int k" : "uint *v, uint k", step);
     if (!is_worker) {
         return;
@@ -126,10 +148,10 @@ static int serve(char **arguments)
     register_kernels(runtime);
     gb_cluster *cluster = connect_to(arguments[1], arguments[2]);
     gb_worker *worker = NULL;
-    const gb_worker_desc *desc =
-        GB_DESC(gb_worker_desc, .flags = GB_WORKER_NO_ACTORS, .name = arguments[3],
-                .lease_ns = strtoull(arguments[4], NULL, 10) * GBC_MILLISECOND,
-                .client_memory_bytes = 256 * MIB);
+    const gb_worker_desc *desc = GB_DESC(
+        gb_worker_desc, .flags = GB_WORKER_NO_ACTORS | GB_WORKER_REPORT_CRASHES,
+        .name = arguments[3], .lease_ns = strtoull(arguments[4], NULL, 10) * GBC_MILLISECOND,
+        .client_memory_bytes = 256 * MIB);
     assert_eventually(gb_worker_start(cluster, runtime, desc, &worker) == GB_OK);
     int signal_number = 0;
     sigwait(&ending, &signal_number);

@@ -25,6 +25,8 @@ extern shared_board *board;
 /* Both sides have these, and "shifty" with different signatures:
  *   step, held   uint *v, uint k     v[i] = 3 * v[i] + k
  *   fatal        uint *v, uint k     the same here, but it kills a worker
+ *   crash        uint *v, uint k     the same here, but it faults on a worker, which reports that
+ *   crash-plan   uint *v, uint k     a plan whose one step is "crash"
  * Only workers have these:
  *   picky        out uint *v, uint k     fills it with k, and fails if that is odd
  *   echo         out ulong *seen, float4 f, struct[12] s, local uint *tile, const uint *none */
