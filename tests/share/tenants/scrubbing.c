@@ -1,6 +1,8 @@
 /* Memory that one tenant has used shows the next none of what it held. */
 #include "cast.h"
 
+#include <gpubridge/backend.h>
+
 #include <string.h>
 
 #define SIZE (4 * KIB)
@@ -216,6 +218,26 @@ static void nothing_is_zeroed_for_one_tenant_and_a_replica_only_once_for_two(voi
     assert_int_equal(sim_count(gpu, SIM_BYTES_ZEROED), SIZE);
 }
 
+/* To that machine the bytes are another buffer once it has zeroed them, wherever that was done. */
+static void a_stale_replica_of_another_machines_block_is_zeroed_again(void **state)
+{
+    (void)state;
+    static const uint8_t zeros[SIZE];
+    start(TENANTS);
+    gb_buffer *block = new_buffer(SIZE);
+    const gb_launch_desc desc = {.struct_size = sizeof desc,
+                                 .flags = GB_LAUNCH_WAIT,
+                                 .device = "sim",
+                                 .tenant = "a",
+                                 .range = gb_range_1d(1)};
+    assert_ok(
+        gb_launch_for_client(kernel_named("secret"), &desc, GB_ARGS(gb_arg_output(block)), NULL));
+    assert_ok(gb_buffer_write(block, 0, zeros, SIZE));
+    assert_ok(
+        gb_launch_for_client(kernel_named("idler"), &desc, GB_ARGS(gb_arg_output(block)), NULL));
+    assert_holds(block, zeros);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -226,6 +248,7 @@ int main(void)
         TEST(a_replica_that_compaction_has_moved_is_zeroed_again),
         TEST(memory_traded_with_the_journal_is_zeroed),
         TEST(scratch_shows_nothing_of_another_tenants_launch_or_replay),
+        TEST(a_stale_replica_of_another_machines_block_is_zeroed_again),
         TEST(nothing_is_zeroed_for_one_tenant_and_a_replica_only_once_for_two),
     };
     test_without_huge_pages();
