@@ -126,7 +126,15 @@ static void free_slot(gbc_session *session, const gbc_reply *reply)
     const gbc_slot *slot = &session->slots[reply->slot];
     const uint64_t round_trip_ns = gbc_now_ns() - slot->sent_at_ns;
     if (slot->sent_at_ns != 0 && round_trip_ns > reply->elapsed_ns) {
-        smooth(&session->figures.latency_ns, round_trip_ns - reply->elapsed_ns);
+        const uint64_t travel_ns = round_trip_ns - reply->elapsed_ns;
+        const uint64_t latency_ns = session->figures.latency_ns;
+        if (slot->window_bytes == 0) {
+            smooth(&session->figures.latency_ns, travel_ns);
+        } else {
+            session->window_limit_bytes = gbc_window_after(
+                session->window_limit_bytes, session->window_bytes, slot->window_bytes,
+                travel_ns > latency_ns ? travel_ns - latency_ns : 0);
+        }
     }
     session->awaited_slots &= ~((uint64_t)1 << reply->slot);
     session->missed_slots &= session->awaited_slots;

@@ -32,7 +32,8 @@ static room whole_room(const gbc_session *session)
     const size_t for_sentences = least(most_bytes / 2, 2 * (size_t)GBC_MOST_SENTENCE_BYTES);
     return (room){GBC_MOST_STEPS, most_bytes - GBC_REQUEST_HEAD_BYTES,
                   most_bytes - GBC_REPLY_HEAD_BYTES - for_sentences,
-                  is_crowded(session) ? CROWDED_CHUNK_BYTES : most_bytes};
+                  least(session->window_limit_bytes / GBC_CHUNKS_PER_WINDOW,
+                        is_crowded(session) ? CROWDED_CHUNK_BYTES : most_bytes)};
 }
 
 static bool is_long(const gbc_errand *errand)
@@ -162,7 +163,7 @@ static void send_new(gbc_session *session, gbc_errand *errand)
         return;
     }
     slot->number = ++session->numbered;
-    slot->sent_at_ns = session->awaited_slots == 0 && slot->window_bytes == 0 ? now_ns : 0;
+    slot->sent_at_ns = session->awaited_slots == 0 || slot->window_bytes != 0 ? now_ns : 0;
     session->awaited_slots |= (uint64_t)1 << index;
     session->window_bytes += slot->window_bytes;
     session->cluster->window_bytes += slot->window_bytes;
@@ -200,7 +201,7 @@ static bool is_next_in_line(const gbc_session *session, const gbc_errand *errand
 
 static bool has_window(const gbc_session *session)
 {
-    return session->window_bytes < GBC_WINDOW_BYTES &&
+    return session->window_bytes < session->window_limit_bytes &&
            __builtin_popcountll(session->awaited_slots) < COPY_SLOTS &&
            (session->window_bytes == 0 || !is_crowded(session));
 }

@@ -19,6 +19,7 @@ gb_status gbc_session_create(gb_cluster *cluster, const gbc_name *worker, uint64
     made->cluster = cluster;
     made->worker = *worker;
     made->run = run;
+    made->window_limit_bytes = GBC_FIRST_WINDOW_BYTES;
     made->most_silence_ns = most_silence_ns;
     made->token.words[0] = gbc_random();
     made->token.words[1] = gbc_random();

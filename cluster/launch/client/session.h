@@ -8,10 +8,9 @@
 
 #include "launch/client/errand.h"
 #include "launch/client/mirror.h"
+#include "launch/client/window.h"
 #include "link/subscription.h"
 
-/* The most that a session's long copies have unanswered, both ways together. */
-#define GBC_WINDOW_BYTES ((size_t)4 << 20)
 /* Past this for a whole connection, each session has one small chunk. A server drops a connection
  * for which it holds 64 MiB. */
 #define GBC_SHARED_WINDOW_BYTES ((size_t)24 << 20)
@@ -25,8 +24,8 @@ typedef struct gbc_receipt {
 
 typedef struct gbc_slot {
     uint64_t number;
-    uint64_t sent_at_ns; /* 0 unless its round trip is a measure of the latency */
-    size_t window_bytes; /* its share of GBC_WINDOW_BYTES */
+    uint64_t sent_at_ns; /* 0 unless its round trip is a measure of the latency or of the line */
+    size_t window_bytes; /* its share of the session's */
     gbc_writer request;
     gbc_writer receipts; /* an array of gbc_receipt */
 } gbc_slot;
@@ -88,7 +87,8 @@ typedef struct gbc_session {
     uint64_t published;
     uint64_t awaited_slots;
     uint64_t missed_slots; /* of those, the ones to send again */
-    size_t window_bytes;
+    size_t window_bytes;   /* that are used, of `window_limit_bytes` */
+    size_t window_limit_bytes;
     gbc_slot slots[GBC_SLOTS];
     gbc_mirror mirror;
 } gbc_session;

@@ -261,6 +261,30 @@ static void a_crash_casts_no_suspicion_on_a_client_with_no_launch_in_flight(void
     end_scene(&self);
 }
 
+/* A copy without end, on a model of a link: what the round trip does not hold waits in line. */
+static void a_copy_fills_its_link_and_keeps_the_line_short(void **state)
+{
+    (void)state;
+    static const double rates[] = {5e5, 2.5e6, 1.25e7, 1.25e9}; /* bytes a second */
+    static const double latencies[] = {1e-4, 0.1};
+    for (size_t i = 0; i < COUNT_OF(rates) * COUNT_OF(latencies); i++) {
+        const double rate = rates[i / 2];
+        const double carried = rate * latencies[i % 2];
+        size_t window = i % 3 ? GBC_FIRST_WINDOW_BYTES : GBC_WINDOW_BYTES;
+        double line = 0;
+        for (int chunks = 0; chunks < 40; chunks++) {
+            line = (double)window > carried ? ((double)window - carried) / rate : 0;
+            window = gbc_window_after(window, window, window / GBC_CHUNKS_PER_WINDOW,
+                                      (uint64_t)(line * 1e9));
+        }
+        assert_true(line <= 0.3);
+        assert_true((double)window >= carried || window == GBC_WINDOW_BYTES);
+    }
+    assert_int_equal(gbc_window_after(GBC_FIRST_WINDOW_BYTES, KIB, KIB, 0), GBC_FIRST_WINDOW_BYTES);
+    assert_int_equal(gbc_window_after(GBC_LEAST_WINDOW_BYTES, MIB, MIB, GBC_SECOND),
+                     GBC_LEAST_WINDOW_BYTES);
+}
+
 static void an_opening_can_be_refused_or_answered_badly(void **state)
 {
     (void)state;
@@ -320,6 +344,7 @@ int run_answers(void)
         cmocka_unit_test(a_bad_answer_loses_the_session_and_writes_nothing),
         cmocka_unit_test(a_fault_of_the_workers_card_casts_suspicion),
         cmocka_unit_test(a_crash_casts_no_suspicion_on_a_client_with_no_launch_in_flight),
+        cmocka_unit_test(a_copy_fills_its_link_and_keeps_the_line_short),
         cmocka_unit_test(an_opening_can_be_refused_or_answered_badly),
         cmocka_unit_test(a_worker_that_never_answers_is_given_up),
         cmocka_unit_test(a_subscription_can_end_while_messages_are_coming),

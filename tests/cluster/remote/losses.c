@@ -1,6 +1,7 @@
 /* Workers that die, stop, drain and come back, and a server that restarts. */
 #include "cluster/remote/rig.h"
 
+#include "launch/client/window.h"
 #include "sim/sim.h"
 
 #include <stdlib.h>
@@ -265,7 +266,7 @@ static void a_runtime_can_end_while_a_cancelled_launch_runs_on(void **state)
 static void restart_server_in_a_copy(rig *self, tap *requests, pid_t worker)
 {
     unsigned count = 0;
-    assert_eventually((count += tap_count(requests)) >= 8);
+    assert_eventually((count += tap_count(requests)) >= GBC_CHUNKS_PER_WINDOW);
     end_subscription(requests->connection, requests->subscription);
     const unsigned reconnections = self->cluster->reconnections;
     server_halt(&server, SIGKILL);
