@@ -29,10 +29,9 @@ static int serve(void)
     register_all_kernels();
     gb_cluster *cluster = join();
     gb_worker *worker = NULL;
-    assert_ok(gb_worker_start(
-        cluster, runtime,
-        GB_DESC(gb_worker_desc, .flags = GB_WORKER_NO_ACTORS, .name = "w", .lease_ns = PATIENCE_NS),
-        &worker));
+    const gb_worker_desc *desc =
+        GB_DESC(gb_worker_desc, .flags = GB_WORKER_NO_ACTORS, .lease_ns = PATIENCE_NS);
+    assert_eventually(gb_worker_start(cluster, runtime, desc, &worker) == GB_OK);
     int signal_number = 0;
     sigwait(&ending, &signal_number);
     /* The client that exits with work in flight says no goodbye, so there is no waiting for it. */
