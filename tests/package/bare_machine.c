@@ -10,8 +10,8 @@ unsigned la_version(unsigned version)
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
 char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag)
 {
-    static const char *const lacking[] = {"/libcyaml", "/libyaml", "/libcjson",
-                                          "/libnvrtc", "/libnats", "/libprotobuf-c"};
+    static const char *const lacking[] = {"/libcyaml", "/libyaml",       "/libcjson", "/libnvrtc",
+                                          "/libnats",  "/libprotobuf-c", "/libsodium"};
     (void)cookie;
     (void)flag;
     for (size_t i = 0; i < sizeof lacking / sizeof lacking[0]; i++) {
