@@ -34,6 +34,8 @@ foreach(companion IN LISTS companions)
   cmake_path(GET companion STEM name)
   gpubridge_add_test(docs-${name} NO_CTEST SOURCES ${companion}
     LIBRARIES gpubridge_docs_fixture gpubridge)
+  # Where a page is skipped, only the fixture calls the library, and the linker reads that later.
+  target_link_options(test-docs-${name} PRIVATE LINKER:--no-as-needed)
   set_source_files_properties(${companion} PROPERTIES OBJECT_DEPENDS ${blocks}/stamp)
   # A page's callback has parameters that it does not need, and its variables hide the fixture's.
   target_compile_options(test-docs-${name} PRIVATE -O0 -Wno-unused-parameter -Wno-shadow)
