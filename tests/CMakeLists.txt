@@ -13,7 +13,8 @@ function(gpubridge_add_test name)
   target_link_libraries(test-${name} PRIVATE
     ${test_LIBRARIES} PkgConfig::CMOCKA Threads::Threads m ${CMAKE_DL_LIBS})
   if(NOT test_NO_CTEST)
-    gpubridge_add_test_run(${name} COMMAND test-${name} LABELS ${test_LABELS} TIMEOUT ${test_TIMEOUT})
+    list(TRANSFORM test_TIMEOUT PREPEND "TIMEOUT;") # CMake 3.31 warns of a keyword with no value
+    gpubridge_add_test_run(${name} COMMAND test-${name} LABELS ${test_LABELS} ${test_TIMEOUT})
   endif()
 endfunction()
 
