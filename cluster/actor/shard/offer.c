@@ -42,8 +42,10 @@ static gb_status ensure_stream(gb_cluster *cluster, const char *what)
     jsErrCode code = 0;
     const natsStatus status =
         GBC_SHIELDED(js_GetStreamInfo(&info, cluster->streams, name.text, NULL, &code));
-    if (status) {
-        return gbc_stream_fail(status, code, "look at one of the cluster's streams");
+    if (status) { /* A server that has yet to hear of a new stream says that there is none. */
+        const gb_status usual =
+            gbc_stream_fail(status, code, "look at one of the cluster's streams");
+        return usual == GB_ERROR_NOT_FOUND ? GB_ERROR_TRANSIENT : usual;
     }
     const char *setting = lossy_setting(info->Config);
     jsStreamInfo_Destroy(info);

@@ -82,11 +82,19 @@ static gb_status start_keepers(gb_worker *worker, service *self)
     if (self->count == 0) {
         return GB_OK;
     }
-    GBC_TRY(gbc_offer_streams(worker->cluster));
+    const gbc_retries retries = gbc_retries_begin(worker->cluster);
+    gb_status status;
+    do {
+        status = gbc_offer_streams(worker->cluster);
+    } while (gbc_should_retry(&retries, &status));
+    GBC_TRY(status);
     GBC_TRY(gbc_clerks_start(&self->clerks));
     for (size_t index = 0; index < self->count; index++) {
         gbc_type *type = NULL;
-        GBC_TRY(gbc_offer_type(worker, self->types[index].id, &type));
+        do {
+            status = gbc_offer_type(worker, self->types[index].id, &type);
+        } while (gbc_should_retry(&retries, &status));
+        GBC_TRY(status);
         GBC_TRY(gbc_keeper_create(worker, type, self->clerks, &self->keepers[index]));
     }
     for (size_t index = 0; index < self->count; index++) {
