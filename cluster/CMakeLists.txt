@@ -1,8 +1,9 @@
 # libgpubridge-cluster, which sees only the public headers. Each folder includes only those above it.
 pkg_check_modules(NATS IMPORTED_TARGET GLOBAL libnats>=3.4)
 pkg_check_modules(CJSON QUIET IMPORTED_TARGET GLOBAL libcjson)
-if(NOT NATS_FOUND OR NOT CJSON_FOUND)
-  message(STATUS "Skipping the cluster library: it needs libnats-dev and libcjson-dev")
+pkg_check_modules(SSL QUIET IMPORTED_TARGET GLOBAL libssl libcrypto)
+if(NOT NATS_FOUND OR NOT CJSON_FOUND OR NOT SSL_FOUND)
+  message(STATUS "Skipping the cluster library: it needs libnats-dev, libssl-dev and libcjson-dev")
   return()
 endif()
 
@@ -12,7 +13,7 @@ gpubridge_target_defaults(gpubridge_cluster_objects)
 target_include_directories(gpubridge_cluster_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(gpubridge_cluster_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
 target_link_libraries(gpubridge_cluster_objects
-  PUBLIC PkgConfig::NATS PkgConfig::CJSON Threads::Threads m)
+  PUBLIC PkgConfig::NATS PkgConfig::CJSON PkgConfig::SSL Threads::Threads m)
 
 # gpubridge_add_cluster_part(FOLDER sources...)
 function(gpubridge_add_cluster_part folder)
@@ -21,7 +22,8 @@ function(gpubridge_add_cluster_part folder)
 endfunction()
 
 gpubridge_add_cluster_part(common names.c os.c wire.c)
-gpubridge_add_cluster_part(link cluster.c connection.c login.c servers.c store.c subscription.c)
+gpubridge_add_cluster_part(link
+  cluster.c connection.c handshake.c login.c servers.c store.c subscription.c)
 gpubridge_add_cluster_part(roster announcement.c connect.c listing.c roster.c)
 gpubridge_add_cluster_part(launch protocol.c step.c)
 gpubridge_add_cluster_part(launch/client answers.c backend.c catalog.c errand.c fleet.c keeper.c mirror.c

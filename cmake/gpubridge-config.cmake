@@ -10,6 +10,6 @@ if(TARGET gpubridge::cluster)
   set(gpubridge_cluster_FOUND TRUE)
 elseif(gpubridge_FIND_REQUIRED_cluster)
   set(gpubridge_FOUND FALSE)
-  set(gpubridge_NOT_FOUND_MESSAGE
-    "Its cluster library is missing: install gpubridge-cluster, or build it with libnats-dev.")
+  set(gpubridge_NOT_FOUND_MESSAGE "Its cluster library is missing: install gpubridge-cluster, \
+or build it with libnats-dev and libssl-dev.")
 endif()

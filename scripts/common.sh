@@ -18,7 +18,7 @@ refuse() { say "$@"; exit 2; }
   example_packages=(libpng-dev libcsv-dev)
   plugin_packages=(g++ ocl-icd-opencl-dev libvulkan-dev glslang-dev glslang-tools spirv-tools
     spirv-headers)
-  cluster_packages=(libnats-dev)
+  cluster_packages=(libnats-dev libssl-dev)
   driver_packages=(pocl-opencl-icd mesa-vulkan-drivers)
   test_packages=(libcmocka-dev vulkan-validationlayers locales python3-numpy
     python3-png libopenmpi-dev python3-dev python3-venv ccache git dpkg-dev file)
@@ -63,6 +63,7 @@ is_present() {
     libyaml-dev) has_module yaml-0.1 ;;
     libxxhash-dev) has_module libxxhash ;;
     libnats-dev) has_module libnats ;;
+    libssl-dev) has_module libssl ;;
     libcsv-dev) has_header csv.h ;;
     libpng-dev) has_module libpng ;;
     libcjson-dev) has_module libcjson ;;

@@ -20,6 +20,21 @@ bool gbc_is_connected(gb_cluster *cluster)
     return cluster->is_connected;
 }
 
+static gb_status fail_as_lost(void)
+{
+    return gb_fail(GB_ERROR_TRANSIENT, "the connection to NATS is lost; reconnecting");
+}
+
+gb_status gbc_await_connection(gb_cluster *cluster, uint64_t timeout_ns)
+{
+    const uint64_t deadline_ns = gbc_deadline_after(timeout_ns);
+    gbc_lock(&cluster->monitor);
+    while (cluster->is_reconnecting && gbc_wait_until(&cluster->monitor, deadline_ns)) {
+    }
+    gbc_unlock(&cluster->monitor);
+    return cluster->is_reconnecting ? fail_as_lost() : GB_OK;
+}
+
 gb_status gb_cluster_check(gb_cluster *cluster)
 {
     GBC_TRY(gbc_check_process());
@@ -33,9 +48,7 @@ gb_status gb_cluster_check(gb_cluster *cluster)
         return gb_fail(GB_ERROR_INVALID_ARGUMENT, "NATS has ended the connection for good: %s",
                        cluster->complaint);
     }
-    return gbc_is_connected(cluster)
-               ? GB_OK
-               : gb_fail(GB_ERROR_TRANSIENT, "the connection to NATS is lost; reconnecting");
+    return gbc_is_connected(cluster) ? GB_OK : fail_as_lost();
 }
 
 static _Thread_local bool is_shield_up;
@@ -192,6 +205,9 @@ size_t gbc_most_payload_bytes(gb_cluster *cluster)
 gb_status gbc_publish(gb_cluster *cluster, const char *subject, const char *reply,
                       const void *bytes, size_t size_bytes)
 {
+    if (cluster->is_reconnecting) {
+        return GB_OK;
+    }
     const int length = size_bytes > INT32_MAX ? INT32_MAX : (int)size_bytes;
     const natsStatus status = GBC_SHIELDED(
         reply ? natsConnection_PublishRequest(cluster->connection, subject, reply, bytes, length)

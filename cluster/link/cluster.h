@@ -44,8 +44,9 @@ struct gb_cluster {
     /* Copies, since libnats holds the connection's lock all through an attempt to reconnect. */
     atomic_size_t max_payload_bytes;
     atomic_bool is_connected;
-    atomic_bool is_closing;    /* by this node's wish */
-    atomic_bool has_elections; /* a bucket has been found to have several replicas */
+    atomic_bool is_reconnecting; /* any call into libnats may then wait for several timeouts */
+    atomic_bool is_closing;      /* by this node's wish */
+    atomic_bool has_elections;   /* a bucket has been found to have several replicas */
 
     gbc_monitor monitor; /* guards the rest, and calls of `log` */
     gb_log_function log;
@@ -63,6 +64,9 @@ void gbc_connection_close(gb_cluster *cluster);
 gb_cluster *gbc_cluster_retain(gb_cluster *cluster);
 
 bool gbc_is_connected(gb_cluster *cluster);
+
+/* Comes before a request, to wait out a reconnection for that long and no longer. */
+gb_status gbc_await_connection(gb_cluster *cluster, uint64_t timeout_ns);
 
 /* Over TLS a write to a broken socket raises SIGPIPE. So a call into libnats that may write, on
  * what may be an application's thread, goes in this. It gives the call's status, and does not nest.
@@ -105,7 +109,7 @@ bool gbc_is_inbox(const gb_cluster *cluster, const char *subject);
 /* The most bytes in one message, less room for headers. */
 size_t gbc_most_payload_bytes(gb_cluster *cluster);
 
-/* `reply` may be NULL. While the connection is down this may succeed and the message be lost. */
+/* `reply` may be NULL. During a reconnection this succeeds, and the message is lost. */
 gb_status gbc_publish(gb_cluster *cluster, const char *subject, const char *reply,
                       const void *bytes, size_t size_bytes);
 

@@ -1,4 +1,5 @@
 /* Opens and closes the connection, and follows what becomes of it. */
+#include "link/handshake.h"
 #include "link/login.h"
 #include "link/subscription.h"
 
@@ -14,6 +15,7 @@ static void on_disconnected(natsConnection *connection, void *user)
 {
     (void)connection;
     gb_cluster *cluster = user;
+    cluster->is_reconnecting = true;
     cluster->is_connected = false;
     if (!cluster->is_closing) {
         gbc_log(cluster, GB_LOG_WARN, "the connection to NATS is lost");
@@ -33,8 +35,12 @@ static void on_reconnected(natsConnection *connection, void *user)
 {
     gb_cluster *cluster = user;
     note_connection(cluster, connection);
+    cluster->is_reconnecting = false;
     cluster->is_connected = true;
     cluster->reconnections++;
+    gbc_lock(&cluster->monitor);
+    gbc_wake_all(&cluster->monitor);
+    gbc_unlock(&cluster->monitor);
     gbc_log(cluster, GB_LOG_WARN, "the connection to NATS is back");
 }
 
@@ -50,6 +56,7 @@ static void on_closed(natsConnection *connection, void *user)
     }
     gbc_lock(&cluster->monitor);
     snprintf(cluster->complaint, sizeof cluster->complaint, "%s", detail);
+    cluster->is_reconnecting = false;
     cluster->is_closed = true;
     gbc_wake_all(&cluster->monitor);
     gbc_unlock(&cluster->monitor);
@@ -134,8 +141,9 @@ static gb_status explain_failure(natsStatus status, const gb_cluster_desc *desc,
         return gb_fail(usual, "cannot %s: TLS is asked for, and the server has none", what);
     case NATS_SSL_ERROR:
         if (strstr(gb_last_error(), "(null)") || strstr(gb_last_error(), "unexpected eof")) {
-            /* OpenSSL has found no fault: the socket was closed. */
-            return gb_fail(GB_ERROR_TRANSIENT, "cannot %s: the server hung up in the TLS handshake",
+            /* OpenSSL has found no fault: the socket was closed, or has timed out. */
+            return gb_fail(GB_ERROR_TRANSIENT,
+                           "cannot %s: the server hung up in the TLS handshake, or went silent",
                            what);
         }
         return gb_fail(usual, "%s; check the TLS authority, the server's name and any certificate",
@@ -195,9 +203,11 @@ static gb_status open_to(gb_cluster *cluster, gb_cluster_desc desc, gbc_servers 
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_libnats);
     natsOptions *options = NULL;
+    gbc_limit_handshakes(&cluster->timeout_ns);
     const natsStatus made = natsOptions_Create(&options);
     const gb_status status = made ? gbc_nats_fail(made, "start libnats")
                                   : connect_with(cluster, options, &desc, servers);
+    gbc_limit_handshakes(NULL);
     natsOptions_Destroy(options);
     return status;
 }
@@ -225,6 +235,6 @@ void gbc_connection_close(gb_cluster *cluster)
         gbc_wait_until(&cluster->monitor, GB_WAIT_FOREVER);
     }
     gbc_unlock(&cluster->monitor);
-    gbc_free_retired(cluster, UINT64_MAX);
+    gbc_free_retired(cluster);
     natsConnection_Destroy(cluster->connection);
 }

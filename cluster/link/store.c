@@ -104,6 +104,7 @@ static gb_status check_bucket(gb_cluster *cluster, const char *bucket, jsOptions
 
 gb_status gbc_stream_ensure(gb_cluster *cluster, jsStreamConfig *config)
 {
+    GBC_TRY(gbc_await_connection(cluster, cluster->timeout_ns));
     jsStreamInfo *info = NULL;
     jsErrCode code = 0;
     natsStatus status =
@@ -162,6 +163,7 @@ gb_status gbc_bucket_get(gb_cluster *cluster, const char *bucket, const char *ke
                          uint64_t timeout_ns, gbc_entry *entry)
 {
     *entry = (gbc_entry){0};
+    GBC_TRY(gbc_await_connection(cluster, timeout_ns));
     jsOptions options;
     jsOptions_Init(&options);
     options.Wait = gbc_milliseconds(timeout_ns);
@@ -194,6 +196,7 @@ gb_status gbc_bucket_swap(gb_cluster *cluster, const char *bucket, const char *k
                           const gbc_writer *value, uint64_t timeout_ns, uint64_t *revision)
 {
     GBC_TRY(gbc_writer_check(value));
+    GBC_TRY(gbc_await_connection(cluster, timeout_ns));
     jsPubOptions options;
     jsPubOptions_Init(&options);
     options.MaxWait = gbc_milliseconds(timeout_ns);
@@ -218,6 +221,7 @@ gb_status gbc_bucket_swap(gb_cluster *cluster, const char *bucket, const char *k
 gb_status gbc_bucket_list(gb_cluster *cluster, const char *bucket, const char *pattern,
                           void (*visit)(void *user, const gbc_entry *entry), void *user)
 {
+    GBC_TRY(gbc_await_connection(cluster, cluster->timeout_ns));
     const gbc_subject filter = subject_of(cluster, bucket, pattern);
     const size_t prefix_length = strlen(filter.text) - strlen(pattern);
     jsOptions options;

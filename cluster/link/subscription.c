@@ -1,4 +1,4 @@
-/* A subscription whose end can be waited for. */
+/* A subscription that can be ended at once, whatever the state of the connection. */
 #include "link/subscription.h"
 
 #include <stdlib.h>
@@ -8,10 +8,12 @@ struct gbc_subscription {
     natsSubscription *own;
     gbc_message_function deliver;
     void *user;
-    gbc_monitor monitor; /* guards `has_ended` */
-    bool has_ended;
+    atomic_bool is_muted; /* set outside the lock, which a busy subscription seldom leaves free */
+    gbc_monitor monitor;  /* guards `has_ended`, and calls of `deliver` */
+    bool has_ended;       /* libnats has made its last callback */
     /* These are for one that is retired. */
     gbc_subscription *next;
+    bool is_withdrawn;      /* libnats has been told */
     uint64_t messages_read; /* by the connection, when it was */
 };
 
@@ -37,18 +39,45 @@ static void retire(gbc_subscription *subscription)
     }
 }
 
-void gbc_free_retired(gb_cluster *cluster, uint64_t messages_read)
+static void withdraw(gbc_subscription *subscription)
+{
+    GBC_SHIELDED(natsSubscription_Unsubscribe(subscription->own));
+    subscription->is_withdrawn = true;
+    subscription->messages_read = count_messages_read(subscription->cluster);
+}
+
+static bool await_end(gbc_subscription *subscription, uint64_t deadline_ns)
+{
+    gbc_lock(&subscription->monitor);
+    while (!subscription->has_ended && gbc_wait_until(&subscription->monitor, deadline_ns)) {
+    }
+    const bool has_ended = subscription->has_ended;
+    gbc_unlock(&subscription->monitor);
+    return has_ended;
+}
+
+/* Frees those that were withdrawn before the connection had read that many messages. */
+static void sweep(gb_cluster *cluster, uint64_t messages_read, uint64_t deadline_ns)
 {
     for (gbc_subscription *rest = atomic_exchange(&cluster->retired, NULL); rest;) {
         gbc_subscription *each = rest;
         rest = each->next;
-        if (each->messages_read >= messages_read) {
+        if (!each->is_withdrawn) {
+            withdraw(each);
+        }
+        if (each->messages_read >= messages_read || !await_end(each, deadline_ns)) {
             retire(each);
         } else {
             natsSubscription_Destroy(each->own);
+            gbc_monitor_finish(&each->monitor);
             free(each);
         }
     }
+}
+
+void gbc_free_retired(gb_cluster *cluster)
+{
+    sweep(cluster, UINT64_MAX, GB_WAIT_FOREVER);
 }
 
 static void on_message(natsConnection *connection, natsSubscription *own, natsMsg *message,
@@ -56,11 +85,19 @@ static void on_message(natsConnection *connection, natsSubscription *own, natsMs
 {
     (void)connection;
     (void)own;
-    const gbc_subscription *subscription = user;
-    subscription->deliver(subscription->user, message);
-    if (subscription->cluster->retired) {
-        gbc_free_retired(subscription->cluster, count_messages_read(subscription->cluster));
+    gbc_subscription *subscription = user;
+    gb_cluster *cluster = subscription->cluster;
+    gbc_lock(&subscription->monitor);
+    if (subscription->is_muted) {
+        natsMsg_Destroy(message);
+    } else {
+        subscription->deliver(subscription->user, message);
+        /* Within the lock, so that no sweep outlasts the last subscription. */
+        if (cluster->retired && !cluster->is_reconnecting) {
+            sweep(cluster, count_messages_read(cluster), 0);
+        }
     }
+    gbc_unlock(&subscription->monitor);
 }
 
 static void on_end(void *user)
@@ -107,13 +144,11 @@ void gbc_unsubscribe(gbc_subscription *subscription)
     if (!subscription) {
         return;
     }
-    GBC_SHIELDED(natsSubscription_Unsubscribe(subscription->own));
-    gbc_lock(&subscription->monitor);
-    while (!subscription->has_ended) {
-        gbc_wait_until(&subscription->monitor, GB_WAIT_FOREVER);
-    }
+    subscription->is_muted = true;
+    gbc_lock(&subscription->monitor); /* after a delivery that is under way */
     gbc_unlock(&subscription->monitor);
-    gbc_monitor_finish(&subscription->monitor);
-    subscription->messages_read = count_messages_read(subscription->cluster);
+    if (!subscription->cluster->is_reconnecting) {
+        withdraw(subscription);
+    }
     retire(subscription);
 }

@@ -1,4 +1,4 @@
-/* A subscription whose end can be waited for. */
+/* A subscription that can be ended at once, whatever the state of the connection. */
 #ifndef CLUSTER_LINK_SUBSCRIPTION_H
 #define CLUSTER_LINK_SUBSCRIPTION_H
 
@@ -18,7 +18,7 @@ gb_status gbc_subscribe(gb_cluster *cluster, const char *subject, size_t most_wa
 /* Returns when `deliver` will not be called again, so `deliver` cannot call it. NULL is ignored. */
 void gbc_unsubscribe(gbc_subscription *subscription);
 
-/* Frees what is left of those that ended before the connection had read that many messages. */
-void gbc_free_retired(gb_cluster *cluster, uint64_t messages_read);
+/* Frees what is left of those that have been ended, once the connection is closed. */
+void gbc_free_retired(gb_cluster *cluster);
 
 #endif

@@ -18,8 +18,9 @@ static void *open_library(void)
              slash != NULL ? (int)(slash + 1 - core.dli_fname) : 0, core.dli_fname,
              GB_VERSION_MAJOR);
     if (access(path, F_OK) != 0) {
-        PyErr_SetString(PyExc_ImportError, "this gpubridge was built without cluster support: "
-                                           "install libnats-dev, and then build it again");
+        PyErr_SetString(PyExc_ImportError,
+                        "this gpubridge was built without cluster support: "
+                        "install libnats-dev and libssl-dev, and then build it again");
         return NULL;
     }
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);

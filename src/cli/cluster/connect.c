@@ -25,7 +25,8 @@ static gb_status load_library(connection *self)
              GB_VERSION_MAJOR);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (library == NULL) {
-        return FAIL("a cluster needs libgpubridge-cluster, which is built where libnats-dev is "
+        return FAIL("a cluster needs libgpubridge-cluster, which is built where libnats-dev and "
+                    "libssl-dev are "
                     "installed: %s",
                     dlerror());
     }

@@ -1,5 +1,6 @@
 gpubridge_add_cluster_test(workers SOURCES workers.c)
 gpubridge_add_cluster_test(guest SOURCES guest.c)
+gpubridge_add_cluster_test(silence SOURCES silence.c)
 gpubridge_add_cluster_test(scale NO_CTEST SOURCES scale.c) # the figures in docs/cluster-setup.md
 
 if(TARGET gpubridge_cli AND GPUBRIDGE_NUMPY_PYTHON)

@@ -212,22 +212,11 @@ static void *kill_server(void *user)
 static void a_server_that_dies_under_tls_raises_no_sigpipe(void **state)
 {
     (void)state;
-    char key[192];
-    char certificate[192];
-    char settings[512];
-    snprintf(key, sizeof key, "%s/key", server.folder);
-    snprintf(certificate, sizeof certificate, "%s/certificate", server.folder);
-    const pid_t openssl = process_start((const char *[]){
-        "openssl", "req", "-x509", "-newkey", "ed25519", "-noenc", "-subj", "/CN=server", "-addext",
-        "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate, NULL});
-    assert_int_equal(process_end(openssl, 0), 0);
-    snprintf(settings, sizeof settings, "tls { cert_file: \"%s\", key_file: \"%s\", timeout: 60 }",
-             certificate, key);
     test_server secure;
-    server_start(&secure, settings);
+    server_start_with_tls(&secure);
     gb_cluster *cluster = NULL;
-    assert_ok(gb_cluster_connect(GB_DESC(gb_cluster_desc, .url = secure.url, .ca_file = certificate,
-                                         .timeout_ns = PATIENCE_NS),
+    assert_ok(gb_cluster_connect(GB_DESC(gb_cluster_desc, .url = secure.url,
+                                         .ca_file = secure.certificate, .timeout_ns = PATIENCE_NS),
                                  &cluster));
     static const char bytes[512 * KIB];
     kill(secure.process, SIGSTOP);

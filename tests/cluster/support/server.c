@@ -88,15 +88,40 @@ void server_resume(test_server *server)
     snprintf(server->url, sizeof server->url, "nats://127.0.0.1:%d", server->port);
 }
 
-void server_start(test_server *server, const char *settings)
+static void make_folder(test_server *server)
 {
     *server = (test_server){.port = -1, .folder = "/tmp/gpubridge-nats-XXXXXX"};
     assert_non_null(mkdtemp(server->folder));
+}
+
+static void start_in_folder(test_server *server, const char *settings)
+{
     FILE *file = fopen(path_in(server, "settings").text, "we");
     assert_non_null(file);
     fprintf(file, "jetstream { store_dir: \"%s\" }\n%s\n", server->folder, settings);
     assert_int_equal(fclose(file), 0);
     server_resume(server);
+}
+
+void server_start(test_server *server, const char *settings)
+{
+    make_folder(server);
+    start_in_folder(server, settings);
+}
+
+void server_start_with_tls(test_server *server)
+{
+    make_folder(server);
+    const path key = path_in(server, "key");
+    snprintf(server->certificate, sizeof server->certificate, "%s/certificate", server->folder);
+    const pid_t openssl = process_start((const char *[]){
+        "openssl", "req", "-x509", "-newkey", "ed25519", "-noenc", "-subj", "/CN=server", "-addext",
+        "subjectAltName=IP:127.0.0.1", "-keyout", key.text, "-out", server->certificate, NULL});
+    assert_int_equal(process_end(openssl, 0), 0);
+    char settings[512];
+    snprintf(settings, sizeof settings, "tls { cert_file: \"%s\", key_file: \"%s\", timeout: 60 }",
+             server->certificate, key.text);
+    start_in_folder(server, settings);
 }
 
 void server_halt(test_server *server, int signal_number)

@@ -14,11 +14,13 @@ typedef struct test_server {
     pid_t process;
     int port;
     char url[64];
-    char folder[128]; /* its store, its settings and its log */
+    char folder[128];      /* its store, its settings and its log */
+    char certificate[192]; /* the path of one that it has signed itself, or "" */
 } test_server;
 
 /* With JetStream, on a free port. `settings` is more of its configuration file, or "". */
 void server_start(test_server *server, const char *settings);
+void server_start_with_tls(test_server *server);
 
 /* Ends it with that signal, and later starts it again with the same port and store. */
 void server_halt(test_server *server, int signal_number);
