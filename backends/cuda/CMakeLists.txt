@@ -7,6 +7,7 @@ if(GPUBRIDGE_CUDA_INCLUDE_DIR)
   set(CUDAToolkit_INCLUDE_DIRS ${GPUBRIDGE_CUDA_INCLUDE_DIR})
 else()
   find_package(CUDAToolkit 12 QUIET)
+  mark_as_advanced(CUDAToolkit_NVCC_EXECUTABLE CUDAToolkit_SENTINEL_FILE) # left by a failed search
   if(NOT CUDAToolkit_FOUND OR NOT TARGET CUDA::nvrtc)
     message(STATUS "Skipping the CUDA plugin: no CUDA toolkit, 12 or later, with NVRTC was found")
     return()
