@@ -7,6 +7,7 @@ import logging
 import os
 import pickle
 import re
+import runpy
 import select
 import signal
 import subprocess
@@ -160,6 +161,31 @@ def test_a_password_and_certificates_are_taken(tmp_path):
             Cluster(server.url, **login, **shown)
         with pytest.raises(gb.InvalidArgumentError, match="a user's JWT and seed"):
             Cluster(server.url, ca_file=pem, credentials_file=settings, timeout=60, **shown)
+
+
+def test_a_credentials_file_logs_in_for_launches_and_actors(
+    tmp_path, host, rt, monkeypatch, caplog
+):
+    caplog.set_level(logging.DEBUG, "gpubridge")
+    monkeypatch.chdir(tmp_path)
+    keys = runpy.run_path(str(Path(__file__).parents[1] / "cluster/link/nats_keys.py"))
+    user, stranger = map(keys["NatsKey"], "UU")
+    settings, text = keys["trust"](user)
+    Path("settings").write_text(settings + "\nauthorization { timeout: 60 }")
+    Path("änn.creds").write_text(text)
+    Path("forged").write_text(text.replace(user.seed, stranger.seed))
+    with Server(tmp_path, ["-c", "settings"]) as server:
+        for path in ("forged", "missing", None):
+            with pytest.raises(gb.InvalidArgumentError, match="credentials") as raised:
+                Cluster(server.url, credentials_file=path, timeout=60)
+            assert stranger.seed not in str(raised.value)
+        with Cluster(server.url, credentials_file=Path("änn.creds"), timeout=60) as cluster:
+            cluster.serve(host, shards=1, lease=30)
+            cluster.add_devices(rt)
+            assert rt.builtins.sum(floats(3), device="cluster") == 6
+            assert cluster.actors("account").ask(1, "add", 5) == 5
+            rt.close()
+    assert user.seed not in caplog.text and stranger.seed not in caplog.text
 
 
 def test_bad_settings_are_refused(server, cluster, host):

@@ -1,7 +1,5 @@
 """A nats-server on loopback, certificates and keys for it, and workers of the real command."""
 
-import base64
-import binascii
 import json
 import os
 import re
@@ -12,6 +10,7 @@ import time
 from pathlib import Path
 
 from command import PROGRAM, CommandTest
+from nats_keys import openssl
 
 PATIENCE_S = 60
 
@@ -97,10 +96,6 @@ class ClusterTest(CommandTest):
         return json.loads(self.execute(f"cluster --json {options}").stdout)["workers"]
 
 
-def openssl(*words, **options):
-    return subprocess.run(["openssl", *words], check=True, capture_output=True, **options).stdout
-
-
 def certify(path, authority=None, names=None):
     """Writes `path`.pem and `path`.key. With no authority it is one."""
     words = ["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc"]
@@ -109,32 +104,3 @@ def certify(path, authority=None, names=None):
         words += ["-CA", f"{authority}.pem", "-CAkey", f"{authority}.key"]
         words += ["-addext", "basicConstraints=CA:FALSE", "-addext", f"subjectAltName={names}"]
     openssl(*words)
-
-
-class NatsKey:
-    """An Ed25519 key of an operator ("O"), an account ("A") or a user ("U"), as NATS spells it."""
-
-    def __init__(self, kind):
-        self.path = f"{kind}{os.urandom(4).hex()}.der"
-        openssl("genpkey", "-algorithm", "ed25519", "-outform", "DER", "-out", self.path)
-        public = openssl("pkey", "-inform", "DER", "-in", self.path, "-pubout", "-outform", "DER")
-        letter = ord(kind) - ord("A")
-        self.public = self.spell(bytes([letter << 3]) + public[-32:])
-        start = (ord("S") - ord("A")) << 11 | letter << 6
-        self.seed = self.spell(start.to_bytes(2, "big") + Path(self.path).read_bytes()[-32:])
-
-    @staticmethod
-    def spell(data):
-        data += binascii.crc_hqx(data, 0).to_bytes(2, "little")
-        return base64.b32encode(data).decode().rstrip("=")
-
-    def issue(self, subject, **claims):
-        def encode(data):
-            return base64.urlsafe_b64encode(data).decode().rstrip("=")
-
-        head = {"typ": "JWT", "alg": "ed25519-nkey"}
-        body = {"iss": self.public, "sub": subject.public, "nats": {"version": 2, **claims}}
-        text = ".".join(encode(json.dumps(part).encode()) for part in (head, body))
-        Path("claims").write_text(text)
-        key = ["-inkey", self.path, "-keyform", "DER"]
-        return f"{text}.{encode(openssl('pkeyutl', '-sign', '-rawin', '-in', 'claims', *key))}"

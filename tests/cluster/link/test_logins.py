@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from fixtures import PATIENCE_S, ClusterTest, NatsKey, certify, eventually
+from fixtures import PATIENCE_S, ClusterTest, certify, eventually
+from nats_keys import NatsKey, trust
 
 PASSWORD = 'SECRET @:,/"\\%é#'
 
@@ -60,22 +61,9 @@ class LoginTest(SecretsTest):
         self.connects(server.url, "--token-file", "token")
 
     def test_a_credentials_file_holds_a_jwt_and_its_seed(self):
-        operator, system, account, user, other = map(NatsKey, "OAAUU")
-        free = {"subs": -1, "data": -1, "payload": -1}
-        limits = {**free, "conn": -1, "disk_storage": -1, "streams": -1}
-        accounts = {
-            system.public: operator.issue(system, type="account"),
-            account.public: operator.issue(account, type="account", limits=limits),
-        }
-        server = self.start_server(
-            f"operator: {operator.issue(operator, type='operator')}\nresolver: MEMORY\n"
-            f"system_account: {system.public}\nresolver_preload: {json.dumps(accounts)}"
-        )
-        text = (
-            f"-----BEGIN NATS USER JWT-----\n{account.issue(user, type='user', **free)}\n"
-            "------END NATS USER JWT------\n\n"
-            f"-----BEGIN USER NKEY SEED-----\n{user.seed}\n------END USER NKEY SEED------\n"
-        )
+        user, other = map(NatsKey, "UU")
+        settings, text = trust(user)
+        server = self.start_server(settings)
         for saved in (text, text.replace("\n", "\r\n"), "\ufeff" + text):
             Path("creds").write_bytes(saved.encode())
             self.connects(server.url, "--credentials", "creds")
