@@ -67,7 +67,7 @@ inline void a_pipeline_can_make_its_items_and_sum_them_up(void **)
     gb::FlowOptions options;
     options.batch_items = 4;
     Floats sums;
-    const auto sink = [&](gb::Span<const float> one, uint64_t) {
+    const auto sink = [&](gb::Span<const float> one) {
         sums.insert(sums.end(), one.begin(), one.end());
     };
     pipeline.run(6, sink, options);

@@ -146,8 +146,9 @@ template <class In, class Out = In> class Pipeline : public Handle<gb_pipeline>
      *
      * `input` is a container; or a function that fills a Span<In> and returns how many it wrote,
      * 0 at the end, or std::nullopt if the next may be long in coming; or, with no `In`, a count.
-     * `output` is a container with room for each result, or a function of a Span<const Out> and the
-     * number of its first item. What a function throws ends the run, and is thrown from here. */
+     * `output` is a container with room for each result, or a function of a Span<const Out> and, if
+     * it wants, the number of its first item. What a function throws ends the run, and is thrown
+     * from here. */
     template <class Input, class Output>
     gb_flow_report run(Input &&input, Output &&output, const FlowOptions &options = {}) const
     {
@@ -205,10 +206,14 @@ template <class In, class Out = In> class Pipeline : public Handle<gb_pipeline>
             desc.output = results.data();
             return nullptr;
         } else {
-            return [&output, is_one = chain_.has_summary()](const void *results, uint64_t first,
-                                                            size_t count) {
-                output(Span<const Out>(static_cast<const Out *>(results), is_one ? 1 : count),
-                       first);
+            return [&output, is_one = chain_.has_summary()](
+                       const void *results, [[maybe_unused]] uint64_t first, size_t count) {
+                const Span<const Out> batch(static_cast<const Out *>(results), is_one ? 1 : count);
+                if constexpr (std::is_invocable_v<Output &, Span<const Out>, uint64_t>) {
+                    output(batch, first);
+                } else {
+                    output(batch);
+                }
             };
         }
     }
