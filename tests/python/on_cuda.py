@@ -13,6 +13,7 @@ import time
 import numpy as np
 import pytest
 from dlpack_peer import CPU, CUDA, Consumer, Producer
+from support import SCALE
 
 import gpubridge as gb
 
@@ -224,3 +225,19 @@ def test_the_consumer_the_buffer_and_the_runtime_end_in_any_order(rt, card, wrap
             assert card.get(peer.address, 2) == [7, 7]
             assert producer.loans == wraps
     assert producer.loans == 0
+
+
+def test_a_trusted_kernel_goes_to_the_cpu_after_a_fault(run_python):
+    """In a process of its own, which the fault leaves without CUDA."""
+    trap = 'extern "C" __global__ void scale(float *v, float k) { __trap(); }'
+    script = f"""
+        import numpy as np, gpubridge as gb
+        v = np.ones(1, np.float32)
+        with gb.Runtime(dict(backends=["cuda", "cpu"])) as rt:
+            card, trap = rt.find_device("cuda"), gb.Variant("cuda_c", {trap!r})
+            scale = rt.register("scale", {SCALE!r}, variants=[trap], trusted=True)
+            scale.prepare(card)
+            scale(v, 2, size=1, device=card, fallback=True)
+            print(v[0], card.info().health.name)
+    """
+    assert run_python(script) == "2.0 LOST\n"

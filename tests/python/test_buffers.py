@@ -88,6 +88,8 @@ def test_views_share_bytes_and_outlive_their_buffer(rt, scale):
     assert [row.read().tolist() for row in rows] == [[30, 40], [7, 60]]
     for error, view in [
         (IndexError, lambda: rows[2]),
+        (TypeError, lambda: rows[:, 0]),
+        (TypeError, lambda: 0 in rows[0]),
         (ValueError, lambda: rows[::2]),
         (ValueError, lambda: rows.reshape(3)),
         (ValueError, lambda: rows.view("S3")),

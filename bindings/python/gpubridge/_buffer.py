@@ -4,7 +4,7 @@ import contextlib
 import math
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any, Self, SupportsIndex, TypeAlias
+from typing import Any, NoReturn, Self, SupportsIndex, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -156,8 +156,17 @@ class Buffer(_core.Buffer):
     def __bool__(self) -> bool:
         return True
 
+    def __contains__(self, value: object) -> NoReturn:
+        """Python would compare the value with views, and never find it."""
+        raise TypeError("a Buffer cannot be searched; look in the array that read() gives")
+
     def __getitem__(self, index: SupportsIndex | slice) -> Self:
         """A view of one row, or of a slice of rows with no step."""
+        if not isinstance(index, slice) and not hasattr(index, "__index__"):
+            raise TypeError(
+                f"a Buffer's index is a row or a slice of rows, not {index!r}; "
+                "read() and map() give an array that takes any"
+            )
         inner = self._shape[1:]
         if isinstance(index, slice):
             rows = range(len(self))[index]
@@ -201,7 +210,7 @@ class Buffer(_core.Buffer):
         return typed
 
     def _source(self, array: object) -> NDArray[Any]:
-        source = self._matching(array, "the array")
+        source = self._matching(array, "what is written")
         return source if source.flags.c_contiguous else source.copy()
 
     def read(self, out: NDArray[Any] | None = None) -> NDArray[Any]:

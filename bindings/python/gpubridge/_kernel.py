@@ -21,6 +21,8 @@ from ._parts import refuse_masked
 StrPath: TypeAlias = str | os.PathLike[str]
 Defines: TypeAlias = Mapping[str, str | int | float]
 
+_PRIVATE, _TRUSTED = 1, 2  # gb_kernel_flags
+
 
 class Language(enum.IntEnum):
     """What a variant is written in. All but PORTABLE run on one backend."""
@@ -128,13 +130,15 @@ class Kernel(_core.Kernel):
         signature: str | None = None,
         summary: str | None = None,
         private: bool = False,
+        trusted: bool = False,
     ) -> None:
         packed = []
         for variant in variants:
             if not isinstance(variant, Variant):
                 raise TypeError(f"expected a Variant, not {type(variant).__name__}")
             packed.append(variant._packed())
-        self._open_new(runtime, id, signature, summary, int(bool(private)), tuple(packed))
+        flags = (_PRIVATE if private else 0) | (_TRUSTED if trusted else 0)
+        self._open_new(runtime, id, signature, summary, flags, tuple(packed))
         self._learn()
 
     @classmethod

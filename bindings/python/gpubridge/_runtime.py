@@ -103,12 +103,14 @@ class Runtime(Services):
         signature: str | None = None,
         summary: str | None = None,
         private: bool = False,
+        trusted: bool = False,
     ) -> Kernel:
         """Add a kernel to the catalog, from portable OpenCL C, native variants or both.
 
         `source` is checked now, and compiled when a device first needs it. `entry`, `defines` and
         `options` are for it. With only native variants the kernel needs a `signature`. A private
-        kernel stays out of the catalog.
+        kernel stays out of the catalog. A `trusted` one stays within its buffers and ends, so it
+        may be retried on the CPU after a device's fault.
         """
         every = list(variants)
         if source is not None:
@@ -119,11 +121,15 @@ class Runtime(Services):
             every.append(
                 Variant(Language.PORTABLE, source, entry=entry, defines=defines, options=options)
             )
+        elif not every:
+            raise TypeError("a kernel needs `source` or `variants`; register_file takes a path")
         elif entry is not None or defines or options:
             raise TypeError(
                 "`entry`, `defines` and `options` are for `source`; a Variant has its own"
             )
-        return Kernel(self, id, every, signature=signature, summary=summary, private=private)
+        return Kernel(
+            self, id, every, signature=signature, summary=summary, private=private, trusted=trusted
+        )
 
     def register_file(
         self,
@@ -136,13 +142,16 @@ class Runtime(Services):
         variants: Iterable[Variant] = (),
         summary: str | None = None,
         private: bool = False,
+        trusted: bool = False,
     ) -> Kernel:
         """`register` for a file of portable source. The ID is by default `entry`, or its stem."""
         portable = Variant(
             Language.PORTABLE, file=path, entry=entry, defines=defines, options=options
         )
         id = id if id is not None else entry or Path(path).stem
-        return Kernel(self, id, [*variants, portable], summary=summary, private=private)
+        return Kernel(
+            self, id, [*variants, portable], summary=summary, private=private, trusted=trusted
+        )
 
     def buffer(self, shape: ShapeLike, dtype: DTypeLike) -> Buffer:
         """Make a Buffer of zeros, which takes memory only where and when it is used."""
