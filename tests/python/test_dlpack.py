@@ -21,7 +21,7 @@ def floats(*values):
 
 
 class Foreign:
-    """A NumPy array with nothing but DLPack."""
+    """A NumPy array that is taken only by DLPack."""
 
     def __init__(self, array):
         self.array = array
@@ -31,6 +31,9 @@ class Foreign:
 
     def __dlpack_device__(self):
         return self.array.__dlpack_device__()
+
+    def __array__(self):  # NumPy 1 has no flag to say that it is writable
+        return self.array
 
 
 @pytest.mark.parametrize("dtype", "bBhHiIlLefdFD")

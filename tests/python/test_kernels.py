@@ -112,7 +112,7 @@ def test_prepare_gives_the_compilers_log(rt):
         (ValueError, ("a\0b", SCALE), {}),
         (gb.InvalidArgumentError, ("no spaces", SCALE), {}),
         (TypeError, ("k", Path("k.cl")), {}),
-        (gb.InvalidArgumentError, ("k",), {}),
+        (TypeError, ("k",), {}),
         (gb.CompileError, ("k", SCALE + "\0 junk"), {}),
         (gb.InvalidArgumentError, ("k", SCALE), {"options": "--nonsense"}),
         (TypeError, ("k",), {"variants": [SCALE]}),
