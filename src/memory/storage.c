@@ -54,7 +54,7 @@ static inline gb_status allocate(gbi_memory *memory, gbi_storage **made)
     storage->launches = storage->usual_launches = 0;
     storage->history = NULL;
     storage->undoable = storage->snapshots = (gbi_range_tree){0};
-    storage->is_scratch = false;
+    storage->is_scratch = storage->is_a_pool = false;
     *made = storage;
     return GB_OK;
 }
