@@ -65,7 +65,8 @@ file(GENERATE OUTPUT ${check} CONTENT
 "#!/bin/sh
 export BUILD='${PROJECT_BINARY_DIR}' CC='${CMAKE_C_COMPILER}' CXX='${CMAKE_CXX_COMPILER}'
 export WITH_PYTHON=$<TARGET_EXISTS:gpubridge_python>
-exec '${python}' -B '${CMAKE_CURRENT_SOURCE_DIR}/check.py' \"$@\"
+export PYTHONPYCACHEPREFIX='${GPUBRIDGE_DRIVER_CACHE}/python' PYTHONDONTWRITEBYTECODE=
+exec '${python}' '${CMAKE_CURRENT_SOURCE_DIR}/check.py' \"$@\"
 " FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
 # This one mostly waits for its servers' elections, which other tests need not wait behind.
 set(setup ${PROJECT_SOURCE_DIR}/docs/cluster-setup.md)

@@ -103,7 +103,7 @@ class Trial:
                     (self.folder / ".used" / block.name).touch()
             return
         script = HERE / "script.py"
-        self.run(self.page.path, sys.executable, "-B", script, self.page.path, *companion)
+        self.run(self.page.path, sys.executable, script, self.page.path, *companion)
 
     def run_all(self) -> None:
         page = self.page

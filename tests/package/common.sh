@@ -10,7 +10,7 @@ read -ra plugins <<<"$PLUGINS"
 scratch=$(mktemp -d) && scratch=$(realpath -- "$scratch") || exit 1
 trap 'rm -rf -- "$scratch"' EXIT
 cd "$scratch" || exit 1
-unset DESTDIR LD_LIBRARY_PATH PYTHONPATH "${!GIT_@}"
+unset DESTDIR LD_LIBRARY_PATH PYTHONDONTWRITEBYTECODE PYTHONPATH "${!GIT_@}"
 export TMPDIR=$scratch CMAKE_GENERATOR=Ninja GIT_CONFIG_GLOBAL=/dev/null
 
 # Drivers take time to start, and only the tests of finding plugins need them.

@@ -2,7 +2,8 @@ if(NOT TARGET gpubridge_python OR GPUBRIDGE_SANITIZE MATCHES thread)
   return()
 endif()
 
-set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python
+# Without bytecode there, each interpreter that a test starts would compile all that it imports.
+set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python PYTHONDONTWRITEBYTECODE=
   PYTHONPYCACHEPREFIX=${GPUBRIDGE_DRIVER_CACHE}/python)
 if(GPUBRIDGE_SANITIZE MATCHES address)
   # The sanitizer must be loaded first, and needs the C++ library by then for drivers that throw.
