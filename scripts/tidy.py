@@ -37,6 +37,7 @@ def is_clean(build: Path, compilation: Compilation) -> bool:
     run = subprocess.run(
         ["clang-tidy", "--quiet", compilation.source, "--", *compilation.flags],
         cwd=build,
+        env=os.environ | {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"},  # a tenth faster
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         check=False,

@@ -3,6 +3,9 @@ target_link_libraries(gpubridge_chaos_graph PUBLIC gpubridge_test_support gpubri
 
 gpubridge_add_test(chaos SOURCES rig.c seeds.c
   LIBRARIES gpubridge_chaos_graph gpubridge_sim gpubridge)
-if(GPUBRIDGE_SANITIZE STREQUAL thread) # which takes four times as long over each seed
-  set_property(TEST chaos APPEND PROPERTY ENVIRONMENT CHAOS_COUNT=60)
+# A sanitizer takes longer over each seed, so it gets fewer, and ones that no other build runs.
+if(GPUBRIDGE_SANITIZE STREQUAL thread)
+  set_property(TEST chaos APPEND PROPERTY ENVIRONMENT CHAOS_FIRST=300 CHAOS_COUNT=40)
+elseif(GPUBRIDGE_SANITIZE)
+  set_property(TEST chaos APPEND PROPERTY ENVIRONMENT CHAOS_FIRST=200 CHAOS_COUNT=100)
 endif()
