@@ -28,7 +28,8 @@ function(gpubridge_add_test_run name)
   # No test finds kernels that another left, unless it names a cache itself.
   # Nor does one that is killed as it starts a driver have that driver skipped for another.
   list(PREPEND run_ENVIRONMENT XDG_CACHE_HOME=/dev/null GPUBRIDGE_RETRY_DRIVERS=1
-    TSAN_OPTIONS=atexit_sleep_ms=100
+    # Any test that lists the devices can meet lavapipe.
+    "TSAN_OPTIONS=atexit_sleep_ms=100:suppressions='${PROJECT_SOURCE_DIR}/tests/vulkan/threads.supp'"
     POCL_CACHE_DIR=${GPUBRIDGE_DRIVER_CACHE}/pocl MESA_SHADER_CACHE_DIR=${GPUBRIDGE_DRIVER_CACHE})
   set_tests_properties(${name} PROPERTIES
     TIMEOUT ${run_TIMEOUT} LABELS "${run_LABELS}" ENVIRONMENT "${run_ENVIRONMENT}")

@@ -16,8 +16,7 @@ function(gpubridge_add_family_test name)
   endif()
   if(TARGET gpubridge-vulkan)
     gpubridge_add_test_run(${name}-vulkan COMMAND test-${name} vulkan LABELS vulkan slow
-      ENVIRONMENT "LSAN_OPTIONS=suppressions='${tests}/vulkan/leaks.supp':print_suppressions=0"
-        "TSAN_OPTIONS=suppressions='${tests}/vulkan/threads.supp'")
+      ENVIRONMENT "LSAN_OPTIONS=suppressions='${tests}/vulkan/leaks.supp':print_suppressions=0")
   endif()
   if(TARGET cuda-double)
     gpubridge_add_test_run(${name}-cuda COMMAND test-${name} cuda LABELS cuda slow

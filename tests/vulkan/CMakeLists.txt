@@ -49,8 +49,7 @@ function(add_validated_run name)
     ENVIRONMENT ${run_ENVIRONMENT} VK_ICD_FILENAMES=${GPUBRIDGE_LAVAPIPE}
       VK_LAYER_PATH=${GPUBRIDGE_VALIDATION_DIR}:${PROJECT_BINARY_DIR}/tests/vulkan/layers
       VK_LAYER_SETTINGS_PATH=${here}/vk_layer_settings.txt
-      "LSAN_OPTIONS=suppressions='${here}/leaks.supp':print_suppressions=0"
-      "TSAN_OPTIONS=suppressions='${here}/threads.supp'")
+      "LSAN_OPTIONS=suppressions='${here}/leaks.supp':print_suppressions=0")
   set_tests_properties(vulkan-${name} PROPERTIES
     FAIL_REGULAR_EXPRESSION "Validation (Error|Warning|Performance Warning)")
 endfunction()

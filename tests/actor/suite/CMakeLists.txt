@@ -26,7 +26,7 @@ function(add_suite_run name backend mode)
       "LSAN_OPTIONS=suppressions='${PROJECT_SOURCE_DIR}/tests/opencl/leaks.supp':print_suppressions=0")
   endif()
   gpubridge_add_test_run(${backend}-actors-${name} COMMAND ${command} LABELS ${backend} ${run_LABELS}
-    ENVIRONMENT ${environment} TSAN_OPTIONS=atexit_sleep_ms=100)
+    ENVIRONMENT ${environment})
 endfunction()
 
 add_suite_run(resident cpu resident LABELS slow
