@@ -20,7 +20,7 @@ typedef struct header {
 } header;
 
 /* Change it with the layout above, the shifted form, or the options that every build gets. */
-#define HASH_SEED UINT64_C(0xcbf29ce484222325)
+#define HASH_SEED UINT64_C(0xcbf29ce484222326)
 
 /* FNV-1a. */
 static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size_bytes)

@@ -20,6 +20,7 @@ typedef struct gbi_cl_outline {
     gbi_cl_param params[GB_MAX_ARGS + 1];
     uint32_t param_count; /* the gb_grid included */
     gb_backend_kernel limits;
+    bool may_omit_local_memory; /* `limits` can say 0 bytes of a kernel with `local` variables */
 } gbi_cl_outline;
 
 /* The parts of what `compile` gave, pointing into it. */

@@ -1,8 +1,9 @@
 /* Writes the form of a kernel that adds an offset to each of its buffers.
  *
  * That is usually a wrapper that calls the kernel. But OpenCL leaves it to the driver what happens
- * when a kernel with `local` variables is called, and PoCL then shares them among all groups. Such
- * a kernel is edited instead: its definition gets the offsets, and its body starts by adding them.
+ * when a kernel with `local` variables is called: PoCL 3 shares them among all groups, and PoCL 6
+ * can crash. Such a kernel is edited instead: its definition gets the offsets, and its body starts
+ * by adding them.
  */
 #include "compile.h"
 
@@ -185,12 +186,45 @@ static void write_edited(gbi_cl_text *out, const char *text, const char *entry,
     }
 }
 
+/* Whether `word` starts to declare a variable in local memory, and not a pointer to one. */
+static bool starts_local_variable(token word)
+{
+    if (!is(word, "local") && !is(word, "__local")) {
+        return false;
+    }
+    token at = after(word);
+    while (at.length != 0 && strchr("*[,;)", *at.start) == NULL) {
+        at = after(is(at, "(") ? closing(at) : at);
+    }
+    return is(at, "[") || is(at, ",") || is(at, ";");
+}
+
+/* Whether the text defines the kernel, and declares a `local` variable in its body or in a macro
+ * that it may use. */
+static bool shows_local_variables(const char *text, const char *entry)
+{
+    bool is_defined = false;
+    bool in_entry = false;
+    bool has_variables = false;
+    int depth = 0;
+    for (token at = after((token){text, 0}); at.length != 0; at = after(at)) {
+        if (is(at, entry) && is(body_of(at), "{")) {
+            is_defined = in_entry = true;
+        }
+        depth += is(at, "{") - is(at, "}");
+        in_entry = in_entry && !(is(at, "}") && depth <= 0);
+        has_variables = has_variables || ((in_entry || depth <= 0) && starts_local_variable(at));
+    }
+    return is_defined && has_variables;
+}
+
 void gbi_cl_write_shifted(gbi_cl_text *shifted, const char *text, const char *entry,
                           const gbi_cl_outline *outline)
 {
-    if (outline->limits.local_memory_bytes == 0) {
-        write_wrapper(shifted, text, entry, outline);
-    } else {
+    if (outline->limits.local_memory_bytes != 0 ||
+        (outline->may_omit_local_memory && shows_local_variables(text, entry))) {
         write_edited(shifted, text, entry, outline);
+    } else {
+        write_wrapper(shifted, text, entry, outline);
     }
 }

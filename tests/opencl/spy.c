@@ -91,6 +91,17 @@ static cl_int get_device_info(cl_device_id id, cl_device_info what, size_t capac
     return REAL(clGetDeviceInfo)(id, what, capacity, value, size_bytes);
 }
 
+static cl_int get_work_group_info(cl_kernel which, cl_device_id id, cl_kernel_work_group_info what,
+                                  size_t capacity, void *value, size_t *size_bytes)
+{
+    const cl_int error =
+        REAL(clGetKernelWorkGroupInfo)(which, id, what, capacity, value, size_bytes);
+    if (spy.omits_local_memory && what == CL_KERNEL_LOCAL_MEM_SIZE) {
+        memset(value, 0, capacity);
+    }
+    return error;
+}
+
 static cl_context create_context(const cl_context_properties *properties, cl_uint count,
                                  const cl_device_id *ids,
                                  void (*notify)(const char *, const void *, size_t, void *),
@@ -248,6 +259,7 @@ static any_function library_symbol(void *library, const char *name)
         {"clGetPlatformIDs", (any_function)get_platforms},
         {"clGetDeviceIDs", (any_function)get_devices},
         {"clGetDeviceInfo", (any_function)get_device_info},
+        {"clGetKernelWorkGroupInfo", (any_function)get_work_group_info},
         {"clCreateContext", (any_function)create_context},
         {"clCreateProgramWithSource", (any_function)create_from_source},
         {"clCreateProgramWithBinary", (any_function)create_from_binary},

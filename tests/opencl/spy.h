@@ -55,6 +55,7 @@ typedef struct spy_state {
     cl_int event_error; /* what the next event ends with */
     const char *hidden; /* a function that the loader lacks */
     bool has_no_loader;
+    bool omits_local_memory;   /* as PoCL 6 does */
     cl_uint platform_copies;   /* lists the first driver this many times */
     const spy_answer *answers; /* ends with a 0 */
 } spy_state;

@@ -149,6 +149,16 @@ static void local_variables_stay_with_their_group_at_any_offset(void **state)
     backend->unload(device->device, what->loaded.kernel);
 }
 
+static void local_variables_that_the_driver_does_not_count_stay_with_their_group(void **state)
+{
+    (void)state;
+    spy.omits_local_memory = true;
+    const kernel *what = build_awkward(KERNEL_FIXED, "-DDECOYS -DFACTOR=5");
+    assert_int_equal(what->loaded.local_memory_bytes, 0);
+    assert_ok(reverse_groups(what, 1));
+    backend->unload(device->device, what->loaded.kernel);
+}
+
 static void local_variables_behind_a_macro_need_aligned_buffers(void **state)
 {
     (void)state;
@@ -188,6 +198,7 @@ int run_view_tests(void)
         SPY_TEST(a_freed_block_takes_its_sub_buffers_and_arguments_with_it),
         SPY_TEST(sub_buffers_of_one_launch_never_overlap_where_one_is_written),
         SPY_TEST(local_variables_stay_with_their_group_at_any_offset),
+        SPY_TEST(local_variables_that_the_driver_does_not_count_stay_with_their_group),
         SPY_TEST(local_variables_behind_a_macro_need_aligned_buffers),
         SPY_TEST(a_wrapper_passes_on_every_address_space_and_structs),
     };
