@@ -16,6 +16,15 @@ typedef struct inspection {
     bool is_specialized; /* its requests have been frozen away, and its arguments have passed */
 } inspection;
 
+/* NULL if there is none. glslang 15 imports an extension's instructions without declaring it. */
+static const char *extension_named_by(const uint32_t *at)
+{
+    if (gbi_vk_opcode(at) == SpvOpExtInstImport && strncmp((const char *)&at[2], "SPV_", 4) == 0) {
+        return (const char *)&at[2];
+    }
+    return gbi_vk_opcode(at) == SpvOpExtension ? (const char *)&at[1] : NULL;
+}
+
 /* Runs before the module is indexed, which understands only what this lets through. */
 static gb_status check_needs(const inspection *self, gbi_vk_spirv spirv)
 {
@@ -30,11 +39,11 @@ static gb_status check_needs(const inspection *self, gbi_vk_spirv spirv)
                                "%s needs the SPIR-V capability %s, which is not available on %s",
                                id, name, self->device->desc.name);
         }
-        if (opcode == SpvOpExtension &&
-            !gbi_vk_has_spirv_extension(self->device, (const char *)&at[1])) {
+        const char *extension = extension_named_by(at);
+        if (extension != NULL && !gbi_vk_has_spirv_extension(self->device, extension)) {
             return GBI_VK_FAIL(self->host, GB_ERROR_UNSUPPORTED,
                                "%s needs the extension %s, which is not available on %s", id,
-                               (const char *)&at[1], self->device->desc.name);
+                               extension, self->device->desc.name);
         }
         if (opcode == SpvOpDecorationGroup) {
             return GBI_VK_FAIL(self->host, GB_ERROR_UNSUPPORTED,
