@@ -169,8 +169,7 @@ static void a_launch_with_barriers_keeps_its_local_size_and_gives_an_event(void 
     assert_same_bytes(sums, ((const int32_t[]){120 * 11, 376 * 13, 632 * 11}), sizeof sums);
 }
 
-/* lavapipe cuts long loops short, and the check for that has to be in the SPIR-V that is shipped.
- */
+/* Mesa 22 cuts long loops short, and the check for that must be in the SPIR-V that is shipped. */
 static void a_long_loop_is_finished_or_fails(void **state)
 {
     (void)state;
@@ -182,7 +181,7 @@ static void a_long_loop_is_finished_or_fails(void **state)
     }
     gb_buffer *buffer = wrap(&value, sizeof value);
     const gb_status status = shipped_run_scramble(runtime, gb_range_1d(1), buffer, TURNS);
-    if (strcmp(backend, "vulkan") == 0) {
+    if (strcmp(backend, "vulkan") == 0 && status != GB_OK) {
         assert_contains(gb_last_error(), "cut short");
         assert_int_equal(status, GB_ERROR_LIMIT);
         assert_int_not_equal(gb_buffer_release(buffer), GB_OK);

@@ -92,9 +92,17 @@ static gb_status ask_to_turn(gb_ring *ring, uint32_t turns, uint32_t *reply)
     return gb_actor_ask(ring, 1, 0, GB_BYTES(turns), GB_BYTES(*reply), GB_WAIT_FOREVER);
 }
 
-static void expect_cut_short(void *user, const gb_result *result)
+static uint32_t turned(uint32_t value, uint32_t turns)
 {
-    *(bool *)user = result->status == GB_ERROR_LIMIT && result->size_bytes == 0;
+    for (uint32_t i = 0; i < turns; i++) {
+        value = value * 3 + i;
+    }
+    return value;
+}
+
+static void keep_result(void *user, const gb_result *result)
+{
+    *(gb_result *)user = *result;
 }
 
 static void a_handler_that_lavapipe_cuts_short_fails_its_ring_and_gives_no_reply(void **state)
@@ -112,18 +120,21 @@ static void a_handler_that_lavapipe_cuts_short_fails_its_ring_and_gives_no_reply
                        GB_DESC(gb_ring_desc, .flags = GB_RING_SPAWN_ON_MESSAGE, .type = "turner",
                                .device = backend, .batch_delay_ns = UINT64_C(3600000000000)),
                        &ring));
-    uint32_t wanted = 0;
+    const uint32_t wanted = turned(0, FEW);
     uint32_t reply = 0;
-    for (uint32_t i = 0; i < FEW; i++) {
-        wanted = wanted * 3 + i;
-    }
     assert_ok(ask_to_turn(ring, FEW, &reply));
     assert_int_equal(reply, wanted);
 
-    bool has_failed = false;
+    gb_result result = {0};
     assert_ok(gb_actor_ask_async(ring, 1, 0, GB_BYTES((uint32_t){TOO_MANY}), 0, GB_WAIT_FOREVER));
-    assert_ok(gb_ring_drain(ring, expect_cut_short, &has_failed, 1, GB_WAIT_FOREVER));
-    assert_true(has_failed);
+    assert_ok(gb_ring_drain(ring, keep_result, &result, 1, GB_WAIT_FOREVER));
+    if (result.status == GB_OK) { /* Mesa 25 has no such limit */
+        assert_ok(ask_to_turn(ring, 0, &reply));
+        assert_int_equal(reply, turned(wanted, TOO_MANY));
+        assert_ok(gb_ring_destroy(ring));
+        return;
+    }
+    assert_true(result.status == GB_ERROR_LIMIT && result.size_bytes == 0);
     /* The state is half changed, so nothing may show it, here or on the CPU. */
     assert_fails(ask_to_turn(ring, 0, &reply), GB_ERROR_LIMIT, "cut short");
     assert_fails(gb_actor_read_state(ring, 1, GB_BYTES(reply)), GB_ERROR_LIMIT, "cut short");

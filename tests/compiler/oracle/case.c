@@ -128,7 +128,8 @@ static bool read_directive(test_case *source, char *rest, int line)
         launch->kernel = next_word(&rest);
         return read_range(next_word(&rest), &launch->range) && read_arguments(source, rest);
     }
-    const bool is_refusal = strcmp(verb, "refused") == 0;
+    const bool is_limit = strcmp(verb, "limited") == 0;
+    const bool is_refusal = is_limit || strcmp(verb, "refused") == 0;
     const bool is_only = strcmp(verb, "only") == 0;
     if ((is_refusal || is_only || strcmp(verb, "also") == 0) &&
         source->note_count < MOST_PER_CASE) {
@@ -137,6 +138,7 @@ static bool read_directive(test_case *source, char *rest, int line)
         note->backend = next_word(&rest);
         note->words = rest;
         note->is_only = is_only;
+        note->is_limit = is_limit;
         return *rest != '\0';
     }
     return false;

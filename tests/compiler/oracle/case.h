@@ -7,6 +7,8 @@
  *   only BACKEND OPTION...                 The same, in place of the run without them.
  *   refused KERNEL BACKEND WORDS           The backend has to refuse the kernel, or else just its
  *                                          last launch, with these words.
+ *   limited KERNEL BACKEND WORDS           The same, but a driver that lacks the limit gives the
+ *                                          right result.
  *
  * A BACKEND may also be the start of a device's name.
  *
@@ -51,6 +53,7 @@ typedef struct case_note {
     const char *backend;
     const char *words;
     bool is_only;
+    bool is_limit;
 } case_note;
 
 typedef struct test_case {

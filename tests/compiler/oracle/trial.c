@@ -80,13 +80,13 @@ bool note_applies(const case_note *note, const char *selector)
            strncmp(note->backend, device.name, strlen(note->backend)) == 0;
 }
 
-static const char *expected_refusal(const trial *tried)
+static const case_note *expected_refusal(const trial *tried)
 {
     for (size_t i = 0; i < tried->source->note_count; i++) {
         const case_note *note = &tried->source->notes[i];
         if (note->kernel != NULL && strcmp(note->kernel, tried->kernel) == 0 &&
             note_applies(note, tried->selector)) {
-            return note->words;
+            return note;
         }
     }
     return NULL;
@@ -117,12 +117,12 @@ void trial_run(const trial *tried)
     const char *sentence = formatted("%s", gb_last_error());
     gb_kernel_release(kernel);
 
-    const char *refusal = expected_refusal(tried);
-    if (status == GB_OK && refusal != NULL) {
+    const case_note *refusal = expected_refusal(tried);
+    if (status == GB_OK && refusal != NULL && !refusal->is_limit) {
         fail_test("%s: %s now runs on %s, and the case still lists it as refused", source->path,
                   tried->kernel, tried->selector);
     }
-    if (status != GB_OK && (refusal == NULL || strstr(sentence, refusal) == NULL ||
+    if (status != GB_OK && (refusal == NULL || strstr(sentence, refusal->words) == NULL ||
                             (has_compiled ? has_launches_left : !has_position(sentence)))) {
         fail_test("%s: %s on %s%s gave %s: %s", source->path, tried->kernel, tried->selector,
                   tried->options, gb_status_name(status), sentence);

@@ -4,6 +4,10 @@
 //!     reals:float[66]=-9..9 longs:ulong[65]=any copied:int[96]
 #include "../slots.clh"
 
+#ifdef IS_ORACLE /* PoCL 6 cannot link it in OpenCL C 1.2. Its copies are done after a barrier. */
+#define wait_group_events(count, events) barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#endif
+
 kernel void memory(global long *out, global uchar *bytes, global int *words, constant short *table,
                    global float *reals, global ulong *longs, global int *copied)
 {

@@ -4,8 +4,8 @@
 //! run long_nest 9 sums int=3 int=3
 //! run long_nest 9 sums int=300 int=300
 //! run much_memory 512/256 sums:uint[512]=any local[8192]
-//! refused long_loop llvmpipe was cut short
-//! refused long_nest llvmpipe was cut short
+//! limited long_loop llvmpipe was cut short
+//! limited long_nest llvmpipe was cut short
 
 kernel void long_loop(global uint *sums, int turns, int step)
 {
