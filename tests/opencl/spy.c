@@ -113,6 +113,7 @@ static cl_context create_context(const cl_context_properties *properties, cl_uin
 static cl_program create_from_source(cl_context context, cl_uint count, const char **texts,
                                      const size_t *lengths, cl_int *error)
 {
+    spy.has_seen_wrapper |= strstr(texts[0], "(gb_0 + gb_offset_0)") != NULL;
     return made(REAL(clCreateProgramWithSource)(context, count, texts, lengths, error));
 }
 

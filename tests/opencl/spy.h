@@ -46,6 +46,7 @@ typedef struct spy_state {
     int events_made;
     cl_mem_flags buffer_flags; /* of the latest buffer */
     cl_queue_properties priority;
+    bool has_seen_wrapper; /* a shifted form that calls its kernel */
 
     /* What it will do. A fault strikes that call, counted from 1, or every one if that is 0. */
     struct {

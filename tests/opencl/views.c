@@ -156,6 +156,7 @@ static void local_variables_that_the_driver_does_not_count_stay_with_their_group
     const kernel *what = build_awkward(KERNEL_FIXED, "-DDECOYS -DFACTOR=5");
     assert_int_equal(what->loaded.local_memory_bytes, 0);
     assert_ok(reverse_groups(what, 1));
+    assert_false(spy.has_seen_wrapper);
     backend->unload(device->device, what->loaded.kernel);
 }
 
@@ -187,6 +188,7 @@ static void a_wrapper_passes_on_every_address_space_and_structs(void **state)
     for (uint64_t i = 0; i < PAGE_WORDS; i++) {
         assert_int_equal(results[5 + i], mirror_at(words + 3, i, width));
     }
+    assert_true(spy.has_seen_wrapper);
     backend->unload(device->device, what->loaded.kernel);
 }
 
