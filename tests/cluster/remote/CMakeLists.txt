@@ -7,7 +7,7 @@ gpubridge_add_test(cluster-conformance NO_CTEST SOURCES conformance.c
 function(add_worker_conformance_run name policy)
   set(file ${CMAKE_CURRENT_BINARY_DIR}/${name}.yaml)
   file(CONFIGURE OUTPUT ${file} CONTENT "{${policy}}\n")
-  gpubridge_add_test_run(cluster-conformance-${name} COMMAND test-cluster-conformance
+  gpubridge_add_test_run(cluster-conformance-${name} COMMAND test-cluster-conformance LABELS slow
     ENVIRONMENT WORKER_POLICY=${file} GPUBRIDGE_POLICY=${CMAKE_CURRENT_BINARY_DIR}/cpu.yaml)
 endfunction()
 
