@@ -213,6 +213,17 @@ def test_bad_settings_are_refused(server, cluster, host):
     assert cluster.workers() == ()
 
 
+def test_a_worker_handles_faults_only_if_it_is_to_report_crashes(cluster, host):
+    def is_handled():
+        mask = Path("/proc/self/status").read_text().partition("SigCgt:")[2].split()[0]
+        return int(mask, 16) >> (signal.SIGSYS - 1) & 1
+
+    cluster.serve(host, types=[]).close()
+    assert not is_handled()
+    cluster.serve(host, types=[], report_crashes=True).close()
+    assert is_handled()
+
+
 def test_a_lost_server_is_seen_and_logged_and_unsent_messages_are_reported(tmp_path, host, caplog):
     with Server(tmp_path) as server:
         cluster = server.connect()

@@ -60,6 +60,13 @@ class ServeTest(ClusterTest):
         self.assertIn("alpha is draining", self.end(worker))
         self.assertEqual(self.workers(self.nats), [])
 
+    def test_a_worker_that_crashes_says_so(self):
+        Path("wild.cl").write_text("kernel void wild(global float *v, ulong k) { v[k] = 1; }")
+        worker = self.serve(f"wild.cl {self.nats} --lease 60s --only kernels")
+        line = f"run wild --global 1 v=zeros:4 k={1 << 52} {self.nats}"
+        self.fails(line, "its process has crashed with SIGSEGV")
+        self.assertNotEqual(worker.wait(), 0)
+
     def test_a_worker_passes_the_self_test(self):
         worker = self.serve(f"{self.nats} --name alpha --lease 60s --only kernels")
         self.assertRegex(self.output(f"selftest --device cluster {self.nats}"), "ok +alpha")
