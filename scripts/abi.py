@@ -86,7 +86,9 @@ def describe(include: Path, folder: Path) -> Path:
     soname = f"-Wl,-soname,libgpubridge.so.{macros['GB_VERSION_MAJOR']}"
     flags = ["-std=c11", "-g", "-w", "-fPIC", "-shared", "-nostdlib", soname]
     run(os.environ.get("CC", "cc"), *flags, "-o", "probe.so", "probe.c", folder=folder)
-    run("abidw", *PLAIN.split(), "--out-file", TYPES, "probe.so", folder=folder)
+    types = run("abidw", *PLAIN.split(), "probe.so", folder=folder)
+    # abigail 2.6 compares types by these, which would be stale once additions are taken out.
+    (folder / TYPES).write_text(re.sub(r" hash='[^']*'", "", types))
     lines = (f"{name} {value}".strip() + "\n" for name, value in sorted(macros.items()))
     (folder / MACROS).write_text("".join(lines))
     return folder
