@@ -21,7 +21,7 @@ void misuse(gb::Runtime &runtime, gb::Event &event, gb::Ring<int> &ring, gb::Con
     gb::ActorType<int *> pointer;  /* refused: a state must be trivially copyable */
     gb::Pipeline<int *> pipeline;  /* refused: an item must be trivially copyable */
     gb::Handler<void(int, int)> h; /* refused: a handler takes one message at most */
-    gb::Vector<float, 5> five;     /* refused: a vector has 2, 3, 4, 8 or 16 lanes */
+    (void)gb::Vector<float, 5>{};  /* refused: a vector has 2, 3, 4, 8 or 16 lanes */
     event.on_finish([] {});        /* refused: callback takes a `const Outcome &` */
     ring.tell(1, &Other::touch);   /* refused: that is a member of another state */
     context.emit(0, &ring);        /* refused: a value must be trivially copyable */
