@@ -26,10 +26,9 @@ if command -v mpirun.openmpi; then
   echo '{backends: [cpu], monitor: {enabled: true, file: run.jsonl}}' >watch.yaml
   # On this host alone, whoever runs the tests and however few cores there are.
   export HWLOC_COMPONENTS=-gl,-opencl TMPDIR=$PWD
-  mpirun() {
-    mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --mca plm isolated \
-      --mca oob_tcp_if_include lo "$@"
-  }
+  # Open MPI 5 refuses these two as options, and passes over them here.
+  export OMPI_MCA_plm=isolated OMPI_MCA_oob_tcp_if_include=lo
+  mpirun() { mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none "$@"; }
   example report
   [[ -s run.rank3.jsonl && -s solver.html ]]
 else
