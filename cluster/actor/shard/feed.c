@@ -14,8 +14,8 @@ enum { PULL_ENTRIES = 256, MOST_WIDE_PULLS = 8 };
 #define OVERDUE_NS (PULL_NS + 20 * GBC_MILLISECOND)
 #define SILENCE_NS (PULL_NS + GBC_SECOND)
 #define CONSUMER_KEPT_NS (10 * GBC_SECOND) /* after its last request */
-/* The servers may place a consumer on one of them that is down, and then none answers. So most
- * tries are short, and the last of each round is long in case they are only slow. */
+/* The servers may place a consumer on one of them that is down, and then none answers. So the
+ * tries of a round start short, and double in case the servers are only slow or far away. */
 #define SHORT_TRY_NS (250 * GBC_MILLISECOND)
 enum { TRIES_PER_ROUND = 5 };
 /* The server drops a connection that it has too much waiting for, so the feeds share this. */
@@ -415,13 +415,15 @@ gb_status gbc_feed_mend(gbc_feeds *feeds, uint32_t shard)
     const uint64_t consumer = self->awaited = self->has_begun ? ++feeds->serial : 0;
     const gbc_mark after = self->last;
     const gb_cluster *cluster = feeds->site->cluster;
-    const bool is_short = cluster->has_elections && ++self->tries % TRIES_PER_ROUND != 0;
+    const unsigned step = self->tries++ % TRIES_PER_ROUND;
+    const bool is_short = cluster->has_elections && step < TRIES_PER_ROUND - 1 &&
+                          SHORT_TRY_NS << step < cluster->timeout_ns;
     gbc_unlock(&feeds->monitor);
     if (!consumer) {
         return GB_OK;
     }
     GBC_TRY(make_consumer(feeds, shard, consumer, after,
-                          is_short ? SHORT_TRY_NS : cluster->timeout_ns));
+                          is_short ? SHORT_TRY_NS << step : cluster->timeout_ns));
     gbc_lock(&feeds->monitor);
     self->tries = 0;
     if (self->awaited == consumer) {
