@@ -102,6 +102,10 @@ static void a_handshake_that_gets_no_answer_fails_the_connection(void **state)
 static void a_reconnection_goes_on_from_a_handshake_that_gets_no_answer(void **state)
 {
     (void)state;
+#ifdef __SANITIZE_THREAD__
+    skip(); /* libnats reads and writes a TLS session on two threads, with no lock between them */
+#endif
+    server_start_with_tls(&server);
     const pretender frozen = reserve_port();
     const gb_cluster_desc *desc =
         GB_DESC(gb_cluster_desc, .url = frozen.both_urls, .ca_file = server.certificate,
@@ -116,6 +120,7 @@ static void a_reconnection_goes_on_from_a_handshake_that_gets_no_answer(void **s
     assert_eventually(gbc_is_connected(cluster));
     gb_cluster_release(cluster);
     close(frozen.socket);
+    server_remove(&server);
 }
 
 static void count_message(void *user, natsMsg *message)
@@ -128,11 +133,11 @@ static void count_message(void *user, natsMsg *message)
 static void calls_do_not_wait_for_an_attempt_to_reconnect(void **state)
 {
     (void)state;
+    server_start(&server, "");
     const pretender mute = reserve_port();
     gb_cluster *cluster = NULL;
-    assert_ok(gb_cluster_connect(GB_DESC(gb_cluster_desc, .url = mute.both_urls,
-                                         .ca_file = server.certificate, .timeout_ns = PATIENCE_NS),
-                                 &cluster));
+    assert_ok(gb_cluster_connect(
+        GB_DESC(gb_cluster_desc, .url = mute.both_urls, .timeout_ns = PATIENCE_NS), &cluster));
     atomic_uint heard[2] = {0};
     gbc_subscription *ended = NULL;
     gbc_subscription *kept = NULL;
@@ -159,6 +164,7 @@ static void calls_do_not_wait_for_an_attempt_to_reconnect(void **state)
     gbc_unsubscribe(kept);
     gb_cluster_release(cluster);
     assert_int_equal(heard[0], 0);
+    server_remove(&server);
 }
 
 int main(void)
@@ -168,8 +174,5 @@ int main(void)
         cmocka_unit_test(a_reconnection_goes_on_from_a_handshake_that_gets_no_answer),
         cmocka_unit_test(calls_do_not_wait_for_an_attempt_to_reconnect),
     };
-    server_start_with_tls(&server);
-    const int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    server_remove(&server);
-    return failures;
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }
