@@ -13,4 +13,5 @@ target_compile_definitions(gpubridge_opencl_headers INTERFACE
 gpubridge_add_plugin(opencl api.c compile.c device.c discover.c kernel.c memory.c params.c plugin.c
   queue.c shift.c signals.c text.c)
 gpubridge_embed(gpubridge-opencl gbi_cl_prelude prelude.cl)
+gpubridge_embed(gpubridge-opencl gbi_cl_probe probe.cl)
 target_link_libraries(gpubridge-opencl PRIVATE gpubridge_opencl_headers ${CMAKE_DL_LIBS})

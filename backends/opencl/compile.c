@@ -7,6 +7,7 @@
 #include <string.h>
 
 extern const char gbi_cl_prelude[];
+extern const char gbi_cl_probe[];
 
 /* What `compile` gives is this, the driver's binary, and the shifted source. The limits travel with
  * it because a driver need not know as much of a binary as it does of source. */
@@ -185,6 +186,28 @@ gb_status gbi_cl_unpack(gbi_cl_device *device, const gb_backend_source *source, 
     return GB_OK;
 }
 
+/* PoCL 6 counts no local memory, so there the text is searched. That also finds kernels that have
+ * no such variable, and which only a wrapper can shift, so a driver that counts is believed. */
+static gb_status find_local_variables(gbi_cl_device *device, const gb_backend_source *source,
+                                      const char *text, gbi_cl_outline *outline)
+{
+    outline->has_local_variables = outline->limits.local_memory_bytes != 0;
+    if (outline->has_local_variables ||
+        !gbi_cl_shows_local_variables(text, source->variant->entry)) {
+        return GB_OK;
+    }
+    const gb_variant_desc plain = {.options = ""};
+    const gb_backend_source probe = {.id = source->id, .variant = &plain};
+    cl_kernel kernel = NULL;
+    GBI_CL_TRY(gbi_cl_build_text(device, &probe, gbi_cl_probe, "gb_probe", &kernel));
+    cl_ulong counted_bytes = 0;
+    const cl_int error = device->cl->GetKernelWorkGroupInfo(
+        kernel, device->id, CL_KERNEL_LOCAL_MEM_SIZE, sizeof counted_bytes, &counted_bytes, NULL);
+    device->cl->ReleaseKernel(kernel);
+    outline->has_local_variables = counted_bytes == 0;
+    return gbi_cl_check(device, error, "reading an OpenCL kernel's limits");
+}
+
 static gb_status check_and_pack(gbi_cl_device *device, const gb_backend_source *source,
                                 const char *text, cl_kernel kernel, void **binary,
                                 size_t *binary_bytes)
@@ -195,6 +218,9 @@ static gb_status check_and_pack(gbi_cl_device *device, const gb_backend_source *
     }
     gbi_cl_text shifted = {.host = device->host};
     gb_status status = gbi_cl_check_params(device, source, text, kernel, outline);
+    if (status == GB_OK) {
+        status = find_local_variables(device, source, text, outline);
+    }
     if (status == GB_OK) {
         gbi_cl_write_shifted(&shifted, text, source->variant->entry, outline);
         status = shifted.failed ? GB_ERROR_OUT_OF_MEMORY

@@ -20,7 +20,7 @@ typedef struct gbi_cl_outline {
     gbi_cl_param params[GB_MAX_ARGS + 1];
     uint32_t param_count; /* the gb_grid included */
     gb_backend_kernel limits;
-    bool may_omit_local_memory; /* `limits` can say 0 bytes of a kernel with `local` variables */
+    bool has_local_variables; /* or may have, on a driver that leaves them out of `limits` */
 } gbi_cl_outline;
 
 /* The parts of what `compile` gave, pointing into it. */
@@ -59,6 +59,10 @@ gb_status gbi_cl_check_params(gbi_cl_device *device, const gb_backend_source *so
                               const char *text, cl_kernel kernel, gbi_cl_outline *outline);
 
 /* ---- shift.c ---- */
+
+/* Whether the text defines the kernel, and seems to declare a `local` variable in its body or in a
+ * macro that it may use. */
+bool gbi_cl_shows_local_variables(const char *text, const char *entry);
 
 /* Turns `text` into a source whose GBI_CL_SHIFTED_ENTRY takes, after the kernel's own parameters, a
  * ulong for each buffer: the bytes to add to its pointer. It adds nothing to `shifted` when it

@@ -140,11 +140,6 @@ static gb_status read_limits(gbi_cl_device *device, cl_kernel kernel, gbi_cl_out
     ASK(CL_KERNEL_WORK_GROUP_SIZE, max_local_size);
     ASK(CL_KERNEL_COMPILE_WORK_GROUP_SIZE, local);
     ASK(CL_KERNEL_LOCAL_MEM_SIZE, local_memory_bytes);
-    /* PoCL 6 counts no local memory where that is just a part of global memory. */
-    cl_device_local_mem_type local_type = CL_LOCAL;
-    device->cl->GetDeviceInfo(device->id, CL_DEVICE_LOCAL_MEM_TYPE, sizeof local_type, &local_type,
-                              NULL);
-    outline->may_omit_local_memory = local_type == CL_GLOBAL;
     outline->limits = (gb_backend_kernel){
         .max_local_size = (uint32_t)max_local_size,
         .local = {(uint32_t)local[0], (uint32_t)local[1], (uint32_t)local[2]},

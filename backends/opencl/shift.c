@@ -199,9 +199,7 @@ static bool starts_local_variable(token word)
     return is(at, "[") || is(at, ",") || is(at, ";");
 }
 
-/* Whether the text defines the kernel, and declares a `local` variable in its body or in a macro
- * that it may use. */
-static bool shows_local_variables(const char *text, const char *entry)
+bool gbi_cl_shows_local_variables(const char *text, const char *entry)
 {
     bool is_defined = false;
     bool in_entry = false;
@@ -221,8 +219,7 @@ static bool shows_local_variables(const char *text, const char *entry)
 void gbi_cl_write_shifted(gbi_cl_text *shifted, const char *text, const char *entry,
                           const gbi_cl_outline *outline)
 {
-    if (outline->limits.local_memory_bytes != 0 ||
-        (outline->may_omit_local_memory && shows_local_variables(text, entry))) {
+    if (outline->has_local_variables) {
         write_edited(shifted, text, entry, outline);
     } else {
         write_wrapper(shifted, text, entry, outline);

@@ -49,3 +49,16 @@ struct count {
     }
 DEFINE(mir)
 #endif
+
+#ifdef ONLY_TALK_OF_LOCAL_VARIABLES
+typedef global uint *const results;
+kernel void fixed_size(global const uint *source, results target)
+{
+    target[get_global_id(0)] = source[get_global_id(0) ^ 31] * FACTOR;
+}
+
+kernel void caller(global const uint *source, results target)
+{
+    fixed_size(source, target);
+}
+#endif

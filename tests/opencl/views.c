@@ -160,6 +160,19 @@ static void local_variables_that_the_driver_does_not_count_stay_with_their_group
     backend->unload(device->device, what->loaded.kernel);
 }
 
+static void a_driver_that_counts_local_variables_is_believed_over_the_text(void **state)
+{
+    (void)state;
+    const kernel *counted = build_awkward(KERNEL_FIXED, "-DDECOYS -DFACTOR=5");
+    backend->unload(device->device, counted->loaded.kernel);
+    if (counted->loaded.local_memory_bytes == 0) {
+        skip();
+    }
+    const kernel *what = build_awkward(KERNEL_FIXED, "-DONLY_TALK_OF_LOCAL_VARIABLES -DFACTOR=5");
+    assert_ok(reverse_groups(what, 1));
+    backend->unload(device->device, what->loaded.kernel);
+}
+
 static void local_variables_behind_a_macro_need_aligned_buffers(void **state)
 {
     (void)state;
@@ -201,6 +214,7 @@ int run_view_tests(void)
         SPY_TEST(sub_buffers_of_one_launch_never_overlap_where_one_is_written),
         SPY_TEST(local_variables_stay_with_their_group_at_any_offset),
         SPY_TEST(local_variables_that_the_driver_does_not_count_stay_with_their_group),
+        SPY_TEST(a_driver_that_counts_local_variables_is_believed_over_the_text),
         SPY_TEST(local_variables_behind_a_macro_need_aligned_buffers),
         SPY_TEST(a_wrapper_passes_on_every_address_space_and_structs),
     };
