@@ -1,5 +1,6 @@
 """DLPack on the CPU, against NumPy and against a peer that shows every field."""
 
+import contextlib
 import itertools
 import signal
 import threading
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from dlpack_peer import CPU, Consumer, Producer, producer_of
+from support import C_OPTIONS
 
 import gpubridge as gb
 
@@ -66,27 +68,48 @@ def test_a_capsule_describes_the_buffer_and_holds_it_until_it_is_deleted(rt, opt
     assert buffer.read()[:, 0, 0].tolist() == [2, 3, 3]
 
 
-def test_an_array_that_its_consumer_frees_a_moment_late_is_waited_for(rt, scale):
-    buffer, arrays = rt.to_buffer(floats(1)), []
-    scale.prepare()
-    # The handler runs in the wait's own turns, so no load on the machine can make it too late.
-    earlier = signal.signal(signal.SIGALRM, lambda *_: arrays.clear())
+@contextlib.contextmanager
+def soon(act):
+    """A handler runs in a wait's own turns, so no load on the machine can make it too late."""
+    earlier = signal.signal(signal.SIGALRM, lambda *_: act())
     try:
-        for use in (
-            lambda: scale(buffer, 2, size=1),
-            lambda: scale.launch(buffer, 2, size=1).wait(),
-            lambda: (scale.launch(buffer, 2, size=1), rt.wait()),
-            lambda: np.from_dlpack(buffer),
-            buffer.read,
-        ):
-            arrays.append(np.from_dlpack(buffer))
-            signal.setitimer(signal.ITIMER_REAL, 0.04)
-            use()
-            assert not arrays
+        signal.setitimer(signal.ITIMER_REAL, 0.04)
+        yield
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, earlier)
+
+
+def test_an_array_that_its_consumer_frees_a_moment_late_is_waited_for(rt, scale):
+    buffer, arrays = rt.to_buffer(floats(1)), []
+    scale.prepare()
+    for use in (
+        lambda: scale(buffer, 2, size=1),
+        lambda: scale.launch(buffer, 2, size=1).wait(),
+        lambda: (scale.launch(buffer, 2, size=1), rt.wait()),
+        lambda: np.from_dlpack(buffer),
+        buffer.read,
+    ):
+        arrays.append(np.from_dlpack(buffer))
+        with soon(arrays.clear):
+            use()
+            assert not arrays
     assert buffer.read() == 8
+
+
+def test_a_kernel_that_is_busy_itself_is_not_run_again_when_an_export_ends(rt):
+    source = """#include <gpubridge/kernel.h>
+    gb_status busy(const gb_call *call) {
+        static int calls;
+        return call->fail(GB_ERROR_BUSY, "call %d", ++calls);
+    }"""
+    variant = gb.Variant("c", source, options=C_OPTIONS)
+    busy = rt.register("busy", variants=[variant], signature="const float *v")
+    busy.prepare()
+    buffer = rt.to_buffer(floats(1, 2))
+    arrays = [np.from_dlpack(buffer[1:])]
+    with soon(arrays.clear), pytest.raises(gb.BusyError, match="call 1"):
+        busy(buffer[:1], size=1)
 
 
 def test_a_capsule_that_nobody_takes_gives_the_buffer_back(rt):

@@ -259,6 +259,15 @@ static gbpy_work *begin(gbpy_runtime *runtime, gbpy_arguments *arguments, gb_sta
     return work;
 }
 
+/* After GB_ERROR_BUSY. A launch that waits also gives its kernel's own status, and only the message
+ * tells that from a refusal, which has changed nothing. */
+static bool may_have_run(const gb_launch_desc *desc)
+{
+    static const char refusal[] = "this would wait for ever";
+    return (desc->flags & GB_LAUNCH_WAIT) &&
+           strncmp(gb_last_error(), refusal, sizeof refusal - 1) != 0;
+}
+
 /* The library would wait for room under `placement.max_pending`, but not so that Ctrl-C ends it. */
 static int submit_when_room(gbpy_runtime *runtime, const gb_launch_desc *desc,
                             gbpy_submit_function submit, void *context, gb_event **event,
@@ -268,7 +277,7 @@ static int submit_when_room(gbpy_runtime *runtime, const gb_launch_desc *desc,
     size_t exports = gbpy_count_exports(runtime);
     for (unsigned naps = 0;;) {
         GBPY_UNLOCKED(*status, submit(context, desc, event));
-        if (*status != GB_ERROR_BUSY) {
+        if (*status != GB_ERROR_BUSY || may_have_run(desc)) {
             return 0;
         }
         if (!(desc->flags & GB_LAUNCH_NO_BLOCK) ||
