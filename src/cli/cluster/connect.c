@@ -26,8 +26,7 @@ static gb_status load_library(connection *self)
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (library == NULL) {
         return FAIL("a cluster needs libgpubridge-cluster, which is built where libnats-dev and "
-                    "libssl-dev are "
-                    "installed: %s",
+                    "libssl-dev are installed: %s",
                     dlerror());
     }
 #define FIND(function)                                                                             \
