@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* The crash may have left a lock held that the report needs. The process then dies unannounced. */
@@ -70,9 +71,10 @@ static void on_fault(int number, siginfo_t *info, void *context)
             poll(NULL, 0, LOOK_MS);
         }
     }
-    /* An instruction that has faulted does so again, so the earlier handler gets its address. */
+    /* The instruction may not fault again: its address can have been mapped during the wait. So the
+     * signal is sent again, as it came, and arrives when this returns. */
     sigaction(number, &earlier[index], NULL);
-    if (info->si_code <= 0 || number == SIGTRAP || number == SIGSYS) {
+    if (syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), number, info) != 0) {
         raise(number);
     }
     errno = saved_errno;

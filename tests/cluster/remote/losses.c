@@ -121,7 +121,7 @@ static gb_status run_once(const rig *self, const char *id, const char *selector)
 static void a_kernel_that_has_crashed_the_only_worker_is_not_tried_here(void **state)
 {
     (void)state;
-    static const char *const ids[] = {"crash", "crash-plan"};
+    static const char *const ids[] = {"crash", "crash-once", "crash-plan"};
     for (size_t i = 0; i < COUNT_OF(ids); i++) {
         rig self;
         const pid_t worker = rig_start_with_worker(&self, LONG_LEASE_MS);

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -53,6 +54,18 @@ static gb_status crash(const gb_call *call)
     return step(call);
 }
 
+/* As when a wild address has been mapped by the time that its instruction is tried again. */
+static gb_status crash_once(const gb_call *call)
+{
+    if (is_worker) {
+        prctl(PR_SET_DUMPABLE, 0);
+        siginfo_t fault = {.si_signo = SIGILL, .si_code = ILL_ILLOPC};
+        syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), SIGILL, &fault);
+        _exit(1);
+    }
+    return step(call);
+}
+
 static gb_status record_one(void *user, gb_plan *plan, const gb_arg *args, const gb_range *range)
 {
     return gb_plan_launch(plan, user, *range, args, 2);
@@ -88,7 +101,8 @@ void register_function(gb_runtime *runtime, const char *id, const char *signatur
     const gb_variant_desc *variant =
         GB_DESC(gb_variant_desc, .kind = GB_VARIANT_C_FUNCTION, .function = function);
     /* Leases that run out by accident must make no suspects. */
-    const uint32_t flags = function == fatal || function == crash ? 0 : GB_KERNEL_TRUSTED;
+    const uint32_t flags =
+        function == fatal || function == crash || function == crash_once ? 0 : GB_KERNEL_TRUSTED;
     assert_ok(
         gb_kernel_register(runtime,
                            GB_DESC(gb_kernel_desc, .flags = flags, .id = id, .signature = signature,
@@ -102,6 +116,7 @@ static void register_kernels(gb_runtime *runtime)
     register_function(runtime, "held", "uint *v, uint k", held);
     register_function(runtime, "fatal", "uint *v, uint k", fatal);
     register_function(runtime, "crash", "uint *v, uint k", crash);
+    register_function(runtime, "crash-once", "uint *v, uint k", crash_once);
     gb_kernel *crashing = NULL;
     assert_ok(gb_kernel_find(runtime, "crash", &crashing));
     assert_ok(gb_kernel_register(runtime,

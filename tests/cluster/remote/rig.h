@@ -26,6 +26,7 @@ extern shared_board *board;
  *   step, held   uint *v, uint k     v[i] = 3 * v[i] + k
  *   fatal        uint *v, uint k     the same here, but it kills a worker
  *   crash        uint *v, uint k     the same here, but it faults on a worker, which reports that
+ *   crash-once   uint *v, uint k     that too, with a fault that does not come again
  *   crash-plan   uint *v, uint k     a plan whose one step is "crash"
  * Only workers have these:
  *   picky        out uint *v, uint k     fills it with k, and fails if that is odd
