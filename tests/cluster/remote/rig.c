@@ -26,10 +26,12 @@ static gb_status step(const gb_call *call)
     return GB_OK;
 }
 
+/* Threads share a launch, so it is the part which `steps` counts that waits. */
 static gb_status held(const gb_call *call)
 {
     int first = 0;
-    if (is_worker && atomic_compare_exchange_strong(&board->held_process, &first, getpid())) {
+    if (is_worker && call->begin[0] == 0 &&
+        atomic_compare_exchange_strong(&board->held_process, &first, getpid())) {
         while (!board->is_released) {
             usleep(1000);
         }
